@@ -1,0 +1,1 @@
+"""Device choice, program building, buffers and transfers."""

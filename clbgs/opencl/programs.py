@@ -1,0 +1,37 @@
+"""Builds the files in kernels/, once per context."""
+
+import threading
+import warnings
+from functools import lru_cache
+from pathlib import Path
+
+from clbgs.errors import DeviceError
+from clbgs.opencl.loader import cl
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel has the kernels inside the package; a checkout has them beside it.
+KERNEL_FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+
+_building = threading.Lock()
+
+
+def read_source(files: tuple[str, ...]) -> str:
+    """The files joined. With #include, drivers' caches would miss an edit to a header."""
+    return "".join(f'#line 1 "{name}"\n{(KERNEL_FOLDER / name).read_text(encoding="utf-8")}' for name in files)
+
+
+def build(context: cl.Context, device: cl.Device, files: tuple[str, ...], options: tuple[str, ...]) -> cl.Program:
+    with _building:
+        return _build(context, device, files, options)
+
+
+@lru_cache(maxsize=128)
+def _build(context: cl.Context, device: cl.Device, files: tuple[str, ...], options: tuple[str, ...]) -> cl.Program:
+    program = cl.Program(context, read_source(files))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            program.build(["-w", "-cl-std=CL1.2", *options], devices=[device])
+    except cl.Error as failure:
+        raise DeviceError(f"{device.name} cannot build {files[-1]}: {failure}") from None
+    return program

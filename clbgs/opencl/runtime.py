@@ -1,0 +1,66 @@
+"""A command queue, and how kernels should be shaped for its device."""
+
+import os
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+from clbgs.errors import DeviceError
+from clbgs.opencl import programs
+from clbgs.opencl.devices import DeviceRequest, choose, kind_of
+from clbgs.opencl.loader import cl
+from clbgs.opencl.self_check import is_pocl
+
+_sharing_contexts = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Tuning:
+    lanes: int  # pixels per vector
+    group: int  # most work-items per group; vector kernels always use 1
+    shared: int  # 1 if kernels work on the host's arrays in place
+
+
+def tuning_for(device: cl.Device) -> Tuning:
+    """What suits the device, changed by CLBGS_TUNING (such as "lanes=1,group=64,shared=0")."""
+    lanes = 1 if kind_of(device) != "cpu" else 16 if device.native_vector_width_float >= 16 else 8
+    tuning = Tuning(lanes, min(256, device.max_work_group_size), int(device.host_unified_memory))
+    for change in filter(None, os.environ.get("CLBGS_TUNING", "").split(",")):
+        if not re.fullmatch(r"lanes=(1|8|16)|group=[1-9]\d*|shared=[01]", change):
+            raise DeviceError(f"CLBGS_TUNING takes lanes=1|8|16, group=N and shared=0|1, not {change!r}")
+        name, value = change.split("=")
+        tuning = replace(tuning, **{name: int(value)})
+    return tuning
+
+
+@cache
+def _context_for(device: cl.Device) -> cl.Context:
+    return cl.Context([device])
+
+
+class Runtime:
+    """One subtractor's queue. The context, and so each built program, is shared."""
+
+    def __init__(self, request: DeviceRequest) -> None:
+        self.device = choose(request)
+        self.tuning = tuning_for(self.device)
+        if isinstance(request, cl.CommandQueue):
+            if request.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+                raise DeviceError("clbgs needs an in-order command queue; this one is out of order")
+            self.queue = request
+        else:
+            with _sharing_contexts:
+                self.queue = cl.CommandQueue(_context_for(self.device))
+        self.context = self.queue.context
+        self.compute_units = self.device.max_compute_units
+        self.uses_host_memory = kind_of(self.device) == "cpu" and bool(self.tuning.shared)
+
+    def build(self, files: tuple[str, ...], defines: Mapping[str, object]) -> cl.Program:
+        options = [f"-D{name}={value}" for name, value in {**defines, "LANES": self.tuning.lanes}.items()]
+        if self.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        if is_pocl(self.device):
+            options.append("-DON_POCL")
+        return programs.build(self.context, self.device, files, tuple(options))

@@ -1,0 +1,120 @@
+"""Moves frames to the device and results back: in place where memory is shared, else through pinned memory."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from clbgs.opencl.loader import cl
+from clbgs.opencl.planes import Array, aligned_zeros
+from clbgs.opencl.runtime import Runtime
+
+
+class Upload(NamedTuple):
+    buffer: cl.Buffer
+    events: list[cl.Event]  # kernels must wait for these
+    skipped_samples: int = 0
+
+
+class Link(Protocol):
+    """Carries one array at a time, in one direction."""
+
+    def send(self, array: Array, *, detach: bool = False) -> Upload:
+        """Starts an upload. With `detach`, the caller may overwrite `array` as soon as this returns."""
+
+    def reserve(self, destination: Array) -> cl.Buffer:
+        """A buffer for kernels to fill, whose contents `receive` will put in the contiguous `destination`."""
+
+    def request(self) -> None:
+        """Starts the download, behind the kernels enqueued so far."""
+
+    def receive(self) -> None:
+        """Waits for the download."""
+
+
+def open_link(runtime: Runtime, *, own_queue: bool = False) -> Link:
+    """With `own_queue`, uploads overlap the kernels on the runtime's queue."""
+    if runtime.tuning.shared:
+        return _SharedLink(runtime)
+    return _PinnedLink(runtime, cl.CommandQueue(runtime.context, runtime.device) if own_queue else runtime.queue)
+
+
+def _view(memory: Array, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    return memory[: math.prod(shape) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
+
+
+class _SharedLink:
+    _READ = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
+    _WRITE = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._context, self._queue = runtime.context, runtime.queue
+        self._spare: Array = np.empty(0, np.uint8)
+
+    def send(self, array: Array, *, detach: bool = False) -> Upload:
+        if detach:
+            if self._spare.size < array.nbytes:
+                self._spare = aligned_zeros(array.nbytes)
+            copy = _view(self._spare, array.shape, array.dtype)
+            np.copyto(copy, array)
+            array = copy
+        elif not (array.flags.c_contiguous and array.flags.aligned):
+            array = np.array(array, order="C")
+        return Upload(cl.Buffer(self._context, self._READ, hostbuf=array), [])
+
+    def reserve(self, destination: Array) -> cl.Buffer:
+        self._destination = destination
+        self._buffer = cl.Buffer(self._context, self._WRITE, hostbuf=destination)
+        return self._buffer
+
+    def request(self) -> None:
+        # Reading a buffer into its own host memory copies nothing, and is what makes that memory current.
+        self._download = cl.enqueue_copy(self._queue, self._destination, self._buffer, is_blocking=False)
+        self._queue.flush()
+
+    def receive(self) -> None:
+        self._download.wait()
+        del self._download, self._buffer, self._destination
+
+
+class _PinnedLink:
+    def __init__(self, runtime: Runtime, queue: cl.CommandQueue) -> None:
+        self._context, self._queue = runtime.context, queue
+        self._pinned: Array = np.empty(0, np.uint8)
+        self._transfer: cl.Event | None = None
+
+    def send(self, array: Array, *, detach: bool = False) -> Upload:
+        staged = self._stage(array)
+        np.copyto(staged, array)
+        self._transfer = cl.enqueue_copy(self._queue, self._buffer, staged, is_blocking=False)
+        self._queue.flush()
+        return Upload(self._buffer, [self._transfer])
+
+    def reserve(self, destination: Array) -> cl.Buffer:
+        self._destination, self._staged = destination, self._stage(destination)
+        return self._buffer
+
+    def request(self) -> None:
+        self._transfer = cl.enqueue_copy(self._queue, self._staged, self._buffer, is_blocking=False)
+        self._queue.flush()
+
+    def receive(self) -> None:
+        self._wait()
+        np.copyto(self._destination, self._staged)
+        del self._destination, self._staged
+
+    def _wait(self) -> None:
+        if self._transfer is not None:
+            self._transfer.wait()
+            self._transfer = None
+
+    def _stage(self, like: Array) -> Array:
+        """Pinned memory shaped as `like`. It is mapped once, since mapping costs more than copying."""
+        self._wait()
+        if self._pinned.size < like.nbytes:
+            host = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, like.nbytes)
+            self._buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, like.nbytes)
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+            self._pinned, _ = cl.enqueue_map_buffer(self._queue, host, access, 0, (like.nbytes,), np.dtype(np.uint8))
+        return _view(self._pinned, like.shape, like.dtype)

@@ -1,0 +1,115 @@
+// One source for every vector width. LANES is 8 or 16 on a CPU and 1 on a GPU.
+//
+// A comparison gives 1 for a scalar and -1 for a vector, so use a `truth` only with
+// & | ! ?: and the functions below. `truth & 1` counts it.
+
+#define JOIN_TOKENS(a, b) a##b
+#define JOIN(a, b) JOIN_TOKENS(a, b)
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+
+#if LANES == 1
+#define WIDE(type) type
+#define load_lanes(address) (*(address))
+#define store_lanes(value, address) (*(address) = (value))
+#define LANE_NUMBERS 0
+#else
+#define WIDE(type) JOIN(type, LANES)
+#define load_lanes(address) WIDE(vload)(0, address)
+#define store_lanes(value, address) WIDE(vstore)(value, 0, address)
+#if LANES == 8
+#define LANE_NUMBERS (int8)(0, 1, 2, 3, 4, 5, 6, 7)
+#else
+#define LANE_NUMBERS (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#endif
+#endif
+
+typedef WIDE(float) floats;
+typedef WIDE(int) ints;
+typedef WIDE(uint) uints;
+typedef WIDE(short) shorts;
+typedef WIDE(ushort) ushorts;
+typedef WIDE(uchar) uchars;
+typedef ints truth;
+
+// PoCL's library converts and reduces lane by lane; its compiler has single instructions for both.
+#if LANES > 1 && defined(ON_POCL) && __clang_major__ >= 14
+#define CLANG_VECTOR_BUILTINS
+#define convert_lanes(type, value) __builtin_convertvector(value, WIDE(type))
+#else
+#define convert_lanes(type, value) JOIN(convert_, WIDE(type))(value)
+#endif
+#define to_floats(value) convert_lanes(float, value)
+#define to_ints(value) convert_lanes(int, value)
+#define to_shorts(value) convert_lanes(short, value)
+#define to_uchars(value) convert_lanes(uchar, value)
+#define bits_as(type, value) JOIN(as_, WIDE(type))(value)
+
+// One lane of a vector variable, which may be assigned to.
+#define LANE(type, variable, lane) (((private type *)&(variable))[lane])
+
+// The lanes moved one place, with `entering` in the place that falls free.
+#if LANES == 1
+#define lanes_from_left(value, entering) (entering)
+#define lanes_from_right(value, entering) (entering)
+#define first_lane(value) (value)
+#define last_lane(value) (value)
+#elif LANES == 8
+#define lanes_from_left(value, entering) (int8)(entering, (value).s012, (value).s3456)
+#define lanes_from_right(value, entering) (int8)((value).s1234, (value).s567, entering)
+#define first_lane(value) (value).s0
+#define last_lane(value) (value).s7
+#else
+#define lanes_from_left(value, entering) (int16)(entering, (value).s012, (value).s3456, (value).s789abcde)
+#define lanes_from_right(value, entering) (int16)((value).s12345678, (value).s9abc, (value).sdef, entering)
+#define first_lane(value) (value).s0
+#define last_lane(value) (value).sf
+#endif
+
+// Unlike min and max, these give `a` when either side is NaN, on every device.
+#define lesser(a, b) ((b) < (a) ? (b) : (a))
+#define greater(a, b) ((a) < (b) ? (b) : (a))
+
+INLINE int or_of_lanes(ints value) {
+#if LANES == 1
+    return value;
+#elif defined(CLANG_VECTOR_BUILTINS)
+    return __builtin_reduce_or(value);
+#else
+#if LANES == 16
+    const int8 eight = value.lo | value.hi;
+#else
+    const int8 eight = value;
+#endif
+    const int4 four = eight.lo | eight.hi;
+    const int2 two = four.lo | four.hi;
+    return two.x | two.y;
+#endif
+}
+
+INLINE bool any_lane(truth holds) {
+#if LANES == 1
+    return holds;
+#else
+    return or_of_lanes(holds) < 0;
+#endif
+}
+
+INLINE truth in_every_lane(bool holds) { return (ints)(holds ? 1 : 0) != 0; }
+
+// Bit n is set where lane n holds.
+INLINE uint lane_bits(truth holds) { return or_of_lanes(holds ? (ints)1 << LANE_NUMBERS : (ints)0); }
+
+#define FOR_EACH_LANE(lane, holds) \
+    for (uint rest = lane_bits(holds), lane; lane = LANES == 1 ? 0 : 31 - clz(rest), rest; rest ^= 1u << lane)
+
+// 2^x for x <= 0, within 4e-6 relative, and never under 2^-60 so that no product is subnormal.
+// native_exp2 is too rough on some devices and exp2 too slow on PoCL.
+INLINE floats decaying_exp2(floats x) {
+    const float rounder = 0x1.8p23f;
+    x = x > -60.0f ? x : (floats)(-60.0f);
+    const floats shifted = x + rounder;
+    const floats r = x - (shifted - rounder);
+    const floats power = 1.0f + r * (0.693124193f + r * (0.240240986f + r * (0.0559064247f + r * 0.00958285304f)));
+    return bits_as(float, bits_as(uint, power) + (bits_as(uint, shifted) << 23));
+}

@@ -1,0 +1,191 @@
+// Access to frames, masks and state planes. Built with CHANNELS, and SAMPLE: the frame's element type.
+
+typedef WIDE(SAMPLE) samples;
+
+#define FOREGROUND 255
+#define FOR_EACH_CHANNEL(c) UNROLLED for (int c = 0; c < CHANNELS; c++)
+
+// What every kernel takes first; clbgs/model.py sets them. `roi` and `known` may be null.
+// `steps` holds one of the algorithm's Step records for each frame.
+#define VIDEO_ARGUMENTS                                                                                    \
+    global const SAMPLE *frames, global const uchar *roi, global const uchar *known, global uchar *output, \
+    constant uint *steps, int2 span, long2 skipped, int2 size, float2 levels
+#define VIDEO {frames + skipped.x, roi, known, output + skipped.y, size.x, size.y, levels.x, levels.y}
+
+typedef struct {
+    global const SAMPLE *frames;
+    global const uchar *roi, *known;
+    global uchar *output;
+    int width, height;
+    float black, gain;  // (sample - black) * gain is on 0..255
+} Video;
+
+// LANES neighbours in one row. The last tile of a row may hang over the edge.
+typedef struct {
+    int x, y, pixels;
+    size_t index, total;
+} Tile;
+
+INLINE int tiles_per_row(Video video) { return (video.width + LANES - 1) / LANES; }
+
+INLINE Tile tile_at(Video video, int x, int y) {
+    const size_t across = tiles_per_row(video);
+    const Tile tile = {x, y, LANES == 1 ? 1 : lesser(LANES, video.width - x), y * across + x / LANES,
+                       across * video.height};
+    return tile;
+}
+
+#define FOR_EACH_FRAME(frame) for (int frame = span.x; frame < span.y; frame++)
+
+// A work-item has one pixel on a GPU and a whole row on a CPU.
+#if LANES == 1
+#define FOR_EACH_TILE(tile, video)                                      \
+    for (Tile tile = tile_at(video, get_global_id(0), get_global_id(1)); \
+         tile.x < video.width && tile.y < video.height; tile.x = video.width)
+#else
+#define FOR_EACH_TILE(tile, video) \
+    for (Tile tile = tile_at(video, 0, get_global_id(1)); tile.x < video.width; tile = tile_at(video, tile.x + LANES, tile.y))
+#endif
+
+// Where a tile's value lies in a plane of `depth` values per layer; clbgs/opencl/planes.py mirrors this.
+// A CPU wants a tile's values in adjacent cache lines, a GPU wants adjacent work-items on adjacent words.
+INLINE size_t place(Tile tile, int layer, int value, int depth) {
+#if LANES == 1
+    return (size_t)(layer * depth + value) * tile.total + tile.index;
+#else
+    return (layer * tile.total + tile.index) * depth + value;
+#endif
+}
+
+INLINE size_t first_pixel(Video video, int frame, Tile tile) {
+    return ((size_t)frame * video.height + tile.y) * video.width + tile.x;
+}
+
+typedef struct { samples at[CHANNELS]; } Raw;
+typedef struct { floats at[CHANNELS]; } Colour;
+
+#if LANES > 1
+// Splits eight interleaved pixels at `p` into `out[channel] part`.
+#if CHANNELS == 1
+#define SPLIT_EIGHT(out, part, p) out[0] part = vload8(0, p);
+#elif CHANNELS == 2
+#define SPLIT_EIGHT(out, part, p) { const JOIN(SAMPLE, 16) a = vload16(0, p); out[0] part = a.even; out[1] part = a.odd; }
+#elif CHANNELS == 3
+#define SPLIT_EIGHT(out, part, p) {                           \
+    const JOIN(SAMPLE, 16) a = vload16(0, p), b = vload16(0, p + 8); \
+    out[0] part = (JOIN(SAMPLE, 8))(a.s0369, b.s47ad);        \
+    out[1] part = (JOIN(SAMPLE, 8))(a.s147a, b.s58be);        \
+    out[2] part = (JOIN(SAMPLE, 8))(a.s258b, b.s69cf); }
+#else
+#define SPLIT_EIGHT(out, part, p) {                           \
+    const JOIN(SAMPLE, 16) a = vload16(0, p), b = vload16(1, p); \
+    out[0] part = (JOIN(SAMPLE, 8))(a.s048c, b.s048c);        \
+    out[1] part = (JOIN(SAMPLE, 8))(a.s159d, b.s159d);        \
+    out[2] part = (JOIN(SAMPLE, 8))(a.s26ae, b.s26ae);        \
+    out[3] part = (JOIN(SAMPLE, 8))(a.s37bf, b.s37bf); }
+#endif
+#if LANES == 8
+#define SPLIT_TILE(out, p) SPLIT_EIGHT(out, , p)
+#else
+#define SPLIT_TILE(out, p) SPLIT_EIGHT(out, .lo, p) SPLIT_EIGHT(out, .hi, p + 8 * CHANNELS)
+#endif
+#endif
+
+// Lanes past the edge repeat the row's last pixel.
+INLINE Raw load_raw(Video video, int frame, Tile tile) {
+    global const SAMPLE *pixel = video.frames + first_pixel(video, frame, tile) * CHANNELS;
+    Raw raw = {0};
+#if LANES == 1
+    FOR_EACH_CHANNEL(c) raw.at[c] = pixel[c];
+#else
+    if (tile.pixels == LANES) {
+        SPLIT_TILE(raw.at, pixel)
+    } else {
+        SAMPLE padded[LANES * CHANNELS];
+        for (int lane = 0; lane < LANES; lane++)
+            FOR_EACH_CHANNEL(c) padded[lane * CHANNELS + c] = pixel[lesser(lane, tile.pixels - 1) * CHANNELS + c];
+        SPLIT_TILE(raw.at, padded)
+    }
+#endif
+    return raw;
+}
+
+INLINE truth is_marked(global const uchar *image, Video video, Tile tile) {
+    global const uchar *pixel = image + first_pixel(video, 0, tile);
+    if (tile.pixels == LANES) return to_ints(load_lanes(pixel)) != 0;
+    uchars marks = 0;
+    for (int lane = 0; lane < tile.pixels; lane++) LANE(uchar, marks, lane) = pixel[lane];
+    return to_ints(marks) != 0;
+}
+
+INLINE floats to_level(Video video, samples raw) { return (to_floats(raw) - video.black) * video.gain; }
+
+typedef struct {
+    Raw raw;
+    Colour colour;  // on 0..255
+    truth watched;  // in the frame and in the region of interest
+    truth judged;   // also finite and not known foreground: only these may touch the model
+} Pixels;
+
+INLINE Pixels load_pixels(Video video, int frame, Tile tile) {
+    Pixels pixels;
+    pixels.raw = load_raw(video, frame, tile);
+    pixels.watched = LANE_NUMBERS < (ints)tile.pixels;
+    if (video.roi) pixels.watched &= is_marked(video.roi, video, tile);
+    pixels.judged = pixels.watched;
+    if (video.known) pixels.judged &= !is_marked(video.known, video, tile);
+    FOR_EACH_CHANNEL(c) {
+#if SAMPLE_IS_FLOAT
+        const truth finite = (bits_as(int, pixels.raw.at[c]) & 0x7f800000) != 0x7f800000;
+        pixels.judged &= finite;
+        pixels.raw.at[c] = finite ? pixels.raw.at[c] : (floats)video.black;
+#endif
+        pixels.colour.at[c] = to_level(video, pixels.raw.at[c]);
+    }
+    return pixels;
+}
+
+INLINE void store_bytes(global uchar *pixel, Tile tile, uchars bytes) {
+    if (tile.pixels == LANES) {
+        store_lanes(bytes, pixel);
+    } else {
+        uchars spilled = bytes;
+        for (int lane = 0; lane < tile.pixels; lane++) pixel[lane] = LANE(uchar, spilled, lane);
+    }
+}
+
+// Writes `label` for the judged pixels, and what the API promises for the others.
+INLINE void store_mask(Video video, int frame, Tile tile, Pixels pixels, ints label) {
+    const ints unjudged = pixels.watched ? (ints)FOREGROUND : (ints)0;
+    store_bytes(video.output + first_pixel(video, frame, tile), tile, to_uchars(pixels.judged ? label : unjudged));
+}
+
+INLINE samples to_sample(Video video, floats level) {
+    floats value = level / video.gain + video.black;
+#if SAMPLE_IS_FLOAT
+    return value;
+#else
+    const float rounder = 0x1.8p23f;  // adding it rounds half to even
+    value = value > (float)SAMPLE_MIN ? lesser(value, (floats)SAMPLE_MAX) : (floats)SAMPLE_MIN;
+    return convert_lanes(SAMPLE, to_ints(value + rounder) - (int)rounder);
+#endif
+}
+
+// Writes a picture in the frame's own format to `output`.
+INLINE void store_raw(Video video, Tile tile, Raw raw) {
+    global SAMPLE *pixel = (global SAMPLE *)video.output + first_pixel(video, 0, tile) * CHANNELS;
+    if (tile.pixels == LANES) {
+        UNROLLED for (int lane = 0; lane < LANES; lane++)
+            FOR_EACH_CHANNEL(c) pixel[lane * CHANNELS + c] = LANE(SAMPLE, raw.at[c], lane);
+    } else {
+        Raw spilled = raw;
+        for (int lane = 0; lane < tile.pixels; lane++)
+            FOR_EACH_CHANNEL(c) pixel[lane * CHANNELS + c] = LANE(SAMPLE, spilled.at[c], lane);
+    }
+}
+
+INLINE void store_colour(Video video, Tile tile, Colour colour) {
+    Raw raw;
+    FOR_EACH_CHANNEL(c) raw.at[c] = to_sample(video, colour.at[c]);
+    store_raw(video, tile, raw);
+}
