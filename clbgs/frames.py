@@ -1,0 +1,171 @@
+"""What counts as a frame, a batch of frames or a mask."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from clbgs import opencv
+from clbgs.errors import FrameError
+from clbgs.opencl.loader import cl, cl_array
+from clbgs.opencl.planes import Array
+
+MAX_SIDE = 32_768
+MAX_PIXELS = 2**28
+MAX_CHANNELS = 4
+
+_KERNEL_TYPES = {"uint8": "uchar", "int8": "char", "uint16": "ushort", "int16": "short", "float32": "float"}
+
+AnyArray: TypeAlias = "Array | cl_array.Array"
+
+
+@dataclass(frozen=True)
+class FrameFormat:
+    """A model belongs to one format."""
+
+    height: int
+    width: int
+    channels: int
+    dtype: np.dtype[Any]
+
+    def __post_init__(self) -> None:
+        if self.dtype.kind not in "buif":
+            raise FrameError(f"A frame must hold real numbers, not {self.dtype}")
+        if not 1 <= self.channels <= MAX_CHANNELS:
+            raise FrameError(
+                f"A frame has 1 to {MAX_CHANNELS} channels, on its last axis; this one has {self.channels}"
+            )
+        if not (0 < min(self.size) <= max(self.size) <= MAX_SIDE and self.height * self.width <= MAX_PIXELS):
+            raise FrameError(
+                f"A frame of {self.width}x{self.height} is past the limit of {MAX_SIDE:,} a side "
+                f"and {MAX_PIXELS:,} pixels"
+            )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size if self.channels == 1 else (*self.size, self.channels)
+
+    @cached_property
+    def sample_type(self) -> np.dtype[Any]:
+        """What kernels read. Rarer types go through float32, as in cv2."""
+        return self.dtype if self.dtype.name in _KERNEL_TYPES else np.dtype(np.float32)
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.height * self.width * self.channels * self.sample_type.itemsize
+
+    def defines(self) -> dict[str, object]:
+        """What kernels/pixels.cl is built with."""
+        is_float = self.sample_type.kind == "f"
+        defines = {
+            "CHANNELS": self.channels,
+            "SAMPLE": _KERNEL_TYPES[self.sample_type.name],
+            "SAMPLE_IS_FLOAT": int(is_float),
+        }
+        if not is_float:
+            defines |= {"SAMPLE_MIN": np.iinfo(self.sample_type).min, "SAMPLE_MAX": np.iinfo(self.sample_type).max}
+        return defines
+
+    def to_samples(self, pixels: Array) -> Array:
+        if pixels.dtype == self.sample_type:
+            return pixels
+        with np.errstate(over="ignore"):
+            return pixels.astype(self.sample_type)
+
+    def from_samples(self, samples: Array) -> Array:
+        if self.dtype.kind != "f" and self.dtype != self.sample_type:
+            limits = (0, 1) if self.dtype.kind == "b" else (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+            samples = np.clip(np.rint(samples.astype(np.float64)), limits[0], np.nextafter(limits[1] + 1.0, 0))
+        return samples.astype(self.dtype, copy=False)
+
+
+class Clip(NamedTuple):
+    """`length` frames in one array, on the host or on the device. A single frame may lack the first axis."""
+
+    pixels: AnyArray
+    format: FrameFormat
+    length: int
+
+
+@lru_cache(maxsize=256)
+def _format_of(shape: tuple[int, ...], dtype: np.dtype[Any]) -> FrameFormat:
+    if len(shape) not in (2, 3):
+        raise FrameError(f"A frame is height x width, or height x width x channels; this one has shape {shape}")
+    return FrameFormat(shape[0], shape[1], shape[2] if len(shape) == 3 else 1, dtype.newbyteorder("="))
+
+
+def _as_array(value: Any, role: str) -> "AnyArray | None":
+    if type(value) is np.ndarray or value is None:
+        return value
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if isinstance(value, cl_array.Array):
+        if not value.flags.c_contiguous or isinstance(value.base_data, cl.SVMPointer):
+            raise FrameError(f"{role} on the device must be C-contiguous, and in a buffer rather than in SVM")
+        return value
+    if opencv.is_umat(value):
+        return _as_array(value.get(), role)
+    raise FrameError(f"{role} must be a NumPy array, a cv2.UMat or a pyopencl.array.Array, not {type(value).__name__}")
+
+
+def _clip(pixels: AnyArray, frame_shape: tuple[int, ...], length: int) -> Clip:
+    frame_format = _format_of(frame_shape, pixels.dtype)
+    if not isinstance(pixels, np.ndarray) and pixels.dtype != frame_format.sample_type:
+        raise FrameError(f"A frame on the device must be one of {', '.join(_KERNEL_TYPES)}, not {pixels.dtype}")
+    return Clip(pixels, frame_format, length)
+
+
+def read_frame(image: object) -> Clip | None:
+    """None stands for no frame, which is what a capture gives at a video's end."""
+    pixels = _as_array(image, "A frame")
+    return None if pixels is None or pixels.size == 0 else _clip(pixels, pixels.shape, 1)
+
+
+def read_batch(frames: Iterable[object]) -> list[Clip]:
+    """The frames of one format in an array, a list or any other iterable."""
+    if isinstance(frames, np.ndarray | cl_array.Array):
+        pixels = _as_array(frames, "A batch")
+        if pixels is None or pixels.ndim not in (3, 4):
+            raise FrameError(f"A batch is frames x height x width [x channels]; this one has shape {frames.shape}")
+        return [_clip(pixels, pixels.shape[1:], len(pixels))]
+    if not isinstance(frames, Iterable):
+        raise FrameError(f"A batch must be an array or an iterable of frames, not {type(frames).__name__}")
+    clips: list[Clip] = []
+    for index, image in enumerate(frames):
+        clip = read_frame(image)
+        if clip is None:
+            raise FrameError(f"Frame {index} of the batch is empty")
+        if clips and (clip.format != clips[0].format or type(clip.pixels) is not type(clips[0].pixels)):
+            raise FrameError(f"Frame {index} of the batch differs from frame 0 in size, channels, dtype or kind")
+        # A generator may fill the same array again.
+        clips.append(clip if isinstance(frames, list | tuple) else clip._replace(pixels=clip.pixels.copy()))
+    return clips
+
+
+def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> "AnyArray | None":
+    """A height x width uint8 array that is non-zero where `value` is."""
+    mask = _as_array(value, role)
+    if mask is None or mask.size == 0:
+        return None
+    if mask.shape[2:] not in ((), (1,)) or mask.ndim < 2 or mask.dtype.kind not in "buif":
+        raise FrameError(f"{role} must be a height x width array of numbers, not {mask.shape} of {mask.dtype}")
+    if size is not None and mask.shape[:2] != size:
+        raise FrameError(f"{role} is {mask.shape[1]}x{mask.shape[0]}, but the frame is {size[1]}x{size[0]}")
+    if mask.dtype != np.uint8:
+        mask = (mask != 0).view(np.uint8)
+    return mask.reshape(mask.shape[:2])
+
+
+def spans_only_zero_to_one(frames: Iterable[Array]) -> bool | None:
+    """Whether the first frame that is not constant looks normalised. None if all are constant."""
+    for frame in frames:
+        values = frame[np.isfinite(frame)]
+        if values.size and (low := values.min()) != (high := values.max()):
+            return bool(low >= 0 and high <= 1 and np.any(values != np.rint(values)))
+    return None

@@ -1,0 +1,198 @@
+"""One model on a device: its planes, its kernels, and how they are launched."""
+
+import struct
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from clbgs.frames import FrameFormat
+from clbgs.opencl.forking import is_unsafe_child
+from clbgs.opencl.loader import cl
+from clbgs.opencl.planes import Array, PerTile, Plane, PlaneBuffer, Table, check_fit
+from clbgs.opencl.runtime import Runtime
+from clbgs.opencl.transfers import Upload
+
+Step = tuple[Any, ...]
+"""One frame's settings: a flat NamedTuple of floats and ints that mirrors the `Step` in the algorithm's kernel."""
+
+Counters = dict[str, float]
+"""The part of a model that is the same for every pixel, and so stays on the host."""
+
+_GROUP_WIDTH = 64
+_SPAN, _SKIPPED, _SIZE, _LEVELS, _FIRST_PLANE = range(5, 10)  # positions in VIDEO_ARGUMENTS
+
+
+@dataclass(frozen=True)
+class Design:
+    """What an algorithm needs on the device, for one frame format."""
+
+    sources: tuple[str, ...]
+    planes: tuple[Plane | Table, ...]
+    defines: Mapping[str, object] = field(default_factory=dict)
+    scratch: tuple[Plane | Table | PerTile, ...] = ()  # zeros at first; masks never depend on what a frame leaves there
+    # The planes that a kernel takes after VIDEO_ARGUMENTS. A kernel that is not listed takes all of `planes`.
+    arguments: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    lower_to_fit: str = "the frame size"
+    # Bytes of state that a quiet pixel reads plus those it writes, if that is not one pass over its planes.
+    quiet_traffic: int | None = None
+
+    def traffic_per_pixel(self) -> int:
+        whole = sum(plane.device_bytes(1, 1, lanes=1) for plane in self.planes if isinstance(plane, Plane))
+        return self.quiet_traffic or whole
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return "lanes.cl", "pixels.cl", *self.sources
+
+
+class Job(NamedTuple):
+    """Some frames for the kernels, and where their result goes."""
+
+    frames: cl.Buffer | None
+    roi: cl.Buffer | None
+    known: cl.Buffer | None
+    output: cl.Buffer | None
+    packed_steps: cl.Buffer
+    span: tuple[int, int]
+    skipped: tuple[int, int]  # samples of `frames`, bytes of `output`
+    steps: Sequence[Step]
+    events: list[cl.Event]
+
+    def each_frame(self) -> Iterator[tuple["Job", Any]]:
+        """One-frame jobs with their steps, for algorithms in which a pixel depends on its neighbours."""
+        for index, step in enumerate(self.steps):
+            yield self._replace(span=(index, index + 1)), step
+
+
+class Grid(NamedTuple):
+    items: tuple[int, ...]
+    group: tuple[int, ...]
+
+
+def check_design_fits(runtime: Runtime, design: Design, frames: FrameFormat) -> None:
+    sizes = [plane.device_bytes(*frames.size, runtime.tuning.lanes) for plane in design.planes + design.scratch]
+    check_fit(runtime.device, [*sizes, frames.frame_bytes], design.lower_to_fit)
+
+
+@cache
+def _packer(step_type: type) -> struct.Struct:
+    return struct.Struct("".join("f" if kind is float else "i" for kind in step_type.__annotations__.values()))
+
+
+class _Kernel:
+    def __init__(self, kernel: cl.Kernel, largest_group: int, grid: Grid, first_extra: int) -> None:
+        self.kernel, self.largest_group, self.grid, self.first_extra = kernel, largest_group, grid, first_extra
+        self.position: object = None  # the span and offsets last set; setting scalars is slow
+
+
+class Model:
+    def __init__(
+        self,
+        runtime: Runtime,
+        design: Design,
+        frame_format: FrameFormat,
+        value_range: tuple[float, float] | None,
+        values: Mapping[str, Array],
+    ) -> None:
+        self.runtime, self.design, self.format = runtime, design, frame_format
+        check_design_fits(runtime, design, frame_format)
+        self._program = runtime.build(design.files, {**frame_format.defines(), **design.defines})
+        self._planes = {
+            plane.name: PlaneBuffer(runtime, plane, frame_format.size, values.get(plane.name), ordinal)
+            for ordinal, plane in enumerate(design.planes + design.scratch)
+        }
+        low, high = value_range or (0, 255)
+        self._levels = struct.pack("ff", low, 255 / (high - low))
+        self._kernels: dict[str, _Kernel] = {}
+        self._last_packed: dict[type, tuple[Sequence[Step], cl.Buffer]] = {}
+        weakref.finalize(self, _release_when_idle, runtime.queue, self._planes)
+
+    def read(self, name: str) -> Array:
+        """A plane in the neutral layout."""
+        return self._planes[name].read()
+
+    def pack(self, steps: Sequence[Step]) -> cl.Buffer:
+        """The steps on the device. They rarely change once a model has settled."""
+        kind = type(steps[0])
+        last = self._last_packed.get(kind)
+        if last is None or last[0] != steps:
+            packed = b"".join([_packer(kind).pack(*step) for step in steps])
+            flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+            last = self._last_packed[kind] = steps, cl.Buffer(self.runtime.context, flags, hostbuf=packed)
+        return last[1]
+
+    def job(
+        self,
+        steps: Sequence[Step],
+        frames: Upload | None = None,
+        roi: cl.Buffer | None = None,
+        known: Upload | None = None,
+        output: cl.Buffer | None = None,
+        first_frame: int = 0,
+        first_mask: int = 0,
+    ) -> Job:
+        """A job for the frames from `first_frame` on, one for each step."""
+        pixels = self.format.height * self.format.width
+        return Job(
+            frames.buffer if frames else None,
+            roi,
+            known.buffer if known else None,
+            output,
+            self.pack(steps),
+            (0, len(steps)),
+            (
+                (frames.skipped_samples if frames else 0) + first_frame * pixels * self.format.channels,
+                first_mask * pixels,
+            ),
+            steps,
+            (frames.events if frames else []) + (known.events if known else []),
+        )
+
+    def launch(self, name: str, job: Job, *extras: int, grid: Grid | None = None) -> None:
+        """Enqueues a kernel, by default over every tile. `extras` are int arguments that follow its planes."""
+        prepared = self._kernels.get(name) or self._prepare(name)
+        kernel = prepared.kernel
+        for index in range(_SPAN):
+            kernel.set_arg(index, job[index])  # type: ignore[arg-type]
+        if prepared.position != (position := (job.span, job.skipped, extras)):
+            kernel.set_arg(_SPAN, struct.pack("ii", *job.span))
+            kernel.set_arg(_SKIPPED, struct.pack("qq", *job.skipped))
+            for index, extra in enumerate(extras, prepared.first_extra):
+                kernel.set_arg(index, struct.pack("i", extra))
+            prepared.position = position
+        items, group = grid or prepared.grid
+        cl.enqueue_nd_range_kernel(self.runtime.queue, kernel, items, group, None, job.events)
+
+    def largest_group(self, name: str) -> int:
+        """How many work-items may cooperate in this kernel: 1 on a CPU."""
+        return (self._kernels.get(name) or self._prepare(name)).largest_group
+
+    def _prepare(self, name: str) -> _Kernel:
+        kernel = cl.Kernel(self._program, name)
+        kernel.set_arg(_SIZE, struct.pack("ii", self.format.width, self.format.height))
+        kernel.set_arg(_LEVELS, self._levels)
+        planes = self.design.arguments.get(name, [plane.name for plane in self.design.planes])
+        for index, plane in enumerate(planes, _FIRST_PLANE):
+            kernel.set_arg(index, self._planes[plane].buffer)
+        if self.runtime.tuning.lanes > 1:
+            largest, grid = 1, Grid((1, self.format.height), (1, 1))
+        else:
+            allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.runtime.device)
+            largest = min(self.runtime.tuning.group, allowed)
+            across = min(_GROUP_WIDTH, largest)
+            down = largest // across
+            grid = Grid((_round_up(self.format.width, across), _round_up(self.format.height, down)), (across, down))
+        self._kernels[name] = _Kernel(kernel, largest, grid, _FIRST_PLANE + len(planes))
+        return self._kernels[name]
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def _release_when_idle(queue: cl.CommandQueue, planes: object) -> None:
+    """Holds `planes` until no kernel uses them: on a CPU they are NumPy's memory, not the driver's."""
+    if not is_unsafe_child():
+        queue.finish()
