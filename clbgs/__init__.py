@@ -1,0 +1,39 @@
+"""Background subtraction on OpenCL: a swap for cv2.BackgroundSubtractor."""
+
+from clbgs.algorithms import createBackgroundSubtractor, loadModel
+from clbgs.algorithms.ilk import BackgroundSubtractorILK
+from clbgs.algorithms.knn import BackgroundSubtractorKNN
+from clbgs.algorithms.mog2 import BackgroundSubtractorMOG2
+from clbgs.algorithms.silk import BackgroundSubtractorSILK
+from clbgs.algorithms.silk_gc import BackgroundSubtractorSILKGC
+from clbgs.errors import DeviceError, FileError, FrameError, ParameterError, error
+from clbgs.opencl.devices import devices
+from clbgs.subtractor import BackgroundSubtractor
+
+createBackgroundSubtractorILK = BackgroundSubtractorILK
+createBackgroundSubtractorKNN = BackgroundSubtractorKNN
+createBackgroundSubtractorMOG2 = BackgroundSubtractorMOG2
+createBackgroundSubtractorSILK = BackgroundSubtractorSILK
+createBackgroundSubtractorSILKGC = BackgroundSubtractorSILKGC
+
+__all__ = [
+    "BackgroundSubtractor",
+    "BackgroundSubtractorILK",
+    "BackgroundSubtractorKNN",
+    "BackgroundSubtractorMOG2",
+    "BackgroundSubtractorSILK",
+    "BackgroundSubtractorSILKGC",
+    "DeviceError",
+    "FileError",
+    "FrameError",
+    "ParameterError",
+    "createBackgroundSubtractor",
+    "createBackgroundSubtractorILK",
+    "createBackgroundSubtractorKNN",
+    "createBackgroundSubtractorMOG2",
+    "createBackgroundSubtractorSILK",
+    "createBackgroundSubtractorSILKGC",
+    "devices",
+    "error",
+    "loadModel",
+]

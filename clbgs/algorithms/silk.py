@@ -1,0 +1,116 @@
+"""Implicit online learning with kernels (Cheng, Gong, Schuurmans and Caelli 2011): SILK and ILK."""
+
+import math
+from dataclasses import InitVar
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from clbgs.frames import FrameFormat
+from clbgs.model import Counters, Design
+from clbgs.opencl.planes import Plane
+from clbgs.parameters import Parameter
+from clbgs.subtractor import ScoringSubtractor
+
+MOST_SLOTS = 16_384
+
+# The paper's "tau = 0.95" is the share kept. It gives no threshold.
+PAPER = {"sigma": 8.0, "tau": 0.05, "C": 1.0, "margin": 1.0, "threshold": 0.4, "interval": 1, "warmUp": False}
+
+
+class Step(NamedTuple):
+    sharpness: float
+    retained: float
+    cap: float
+    margin: float
+    threshold: float
+
+
+class KernelExpansionSubtractor(ScoringSubtractor):
+    """Each pixel scores a colour x by f(x) = sum of a_i exp(-|x - x_i|^2 / 2 sigma^2), over colours x_i it has seen."""
+
+    preset: InitVar[str | None] = None
+    sigma: Parameter[float] = Parameter(
+        default=20.0, meaning="Kernel width, on 0..255.", low=1e-6, high=1e9, in_levels=True
+    )
+    tau: Parameter[float] = Parameter(
+        default=0.01, meaning="Share of each weight lost per update.", low=1e-6, high=0.99
+    )
+    C: Parameter[float] = Parameter(default=0.05, meaning="Greatest weight of a new sample.", low=1e-6, high=1e6)
+    margin: Parameter[float] = Parameter(default=1.0, meaning="Score that learning aims at.", low=1e-6, high=1e6)
+    threshold: Parameter[float] = Parameter(default=0.3, meaning="A lower score is foreground.", high=1e6)
+    interval: Parameter[int] = Parameter(default=8, meaning="Frames per update.", low=1)
+    warmUp: Parameter[bool] = Parameter(default=True, meaning="Learn faster at first, and give an empty first mask.")
+
+    getSigma, setSigma = sigma.accessors()
+    getTau, setTau = tau.accessors()
+    getC, setC = C.accessors()
+    getMargin, setMargin = margin.accessors()
+    getThreshold, setThreshold = threshold.accessors()
+    getInterval, setInterval = interval.accessors()
+    getWarmUp, setWarmUp = warmUp.accessors()
+
+    def _slots(self) -> int:
+        raise NotImplementedError
+
+    def _design(self, frames: FrameFormat) -> Design:
+        return Design(
+            sources=("silk.cl",),
+            planes=(
+                Plane("vectors", frames.sample_type, depth=self._slots() * frames.channels),
+                Plane("weights", np.float32, depth=self._slots()),
+                Plane("scales", np.float32),
+                Plane("scores", np.float32),
+            ),
+            defines={"SLOTS": self._slots()},
+            lower_to_fit="the frame size or the number of slots (bufferSize; for ILK, raise tau or tolerance)",
+        )
+
+    def _initial_counters(self) -> Counters:
+        return {"frames": 0, "owed_decay": 0}
+
+    def _next_step(self, counters: Counters, rate: float | None) -> Step:
+        is_first = counters["frames"] == 1
+        decay = self._decay(counters, rate)
+        # The score cannot pass cap / decay, so faster decay raises the cap with it.
+        cap = (1 - self.tau) * self.C * decay / self.tau
+        if is_first and self.warmUp:
+            cap = self.margin
+        sharpness = math.log2(math.e) / (2 * self.sigma**2)
+        return Step(sharpness, 1 - decay, cap, self.margin, 0.0 if is_first and self.warmUp else self.threshold)
+
+    def _decay(self, counters: Counters, rate: float | None) -> float:
+        """This frame's tau, or 0 if the frame is not learned.
+
+        A rate under tau makes updates rarer, not lighter: a few light slots could never add up to the threshold.
+        """
+        if rate is None:
+            rate = max(self.tau / self.interval, 1 / (2 * counters["frames"]) if self.warmUp else 0)
+        if rate >= self.tau or (counters["frames"] == 1 and rate > 0):
+            return min(max(rate, self.tau), 0.999)
+        counters["owed_decay"] += rate / self.tau
+        if rate == 0 or counters["owed_decay"] < 1 - 1e-9:
+            return 0.0
+        counters["owed_decay"] = max(0.0, counters["owed_decay"] - 1)
+        return self.tau
+
+
+class BackgroundSubtractorSILK(KernelExpansionSubtractor):
+    """Sparse ILK: each pixel keeps its `bufferSize` heaviest samples.
+
+    `preset="paper"` gives the published constants, with which only an object's leading edge is seen. The defaults
+    keep the equations but use a wider kernel and lighter samples, update once in `interval` frames so that the
+    buffer spans a longer time, and learn faster at first.
+    """
+
+    NAME = "SILK"
+    PRESETS: ClassVar = {"paper": PAPER | {"bufferSize": 20}}
+
+    bufferSize: Parameter[int] = Parameter(
+        default=20, meaning="Samples kept per pixel.", low=1, high=MOST_SLOTS, restarts=True
+    )
+
+    getBufferSize, setBufferSize = bufferSize.accessors()
+
+    def _slots(self) -> int:
+        return self.bufferSize

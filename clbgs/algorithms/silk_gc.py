@@ -1,0 +1,63 @@
+"""SILK with a graph cut in place of its threshold."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from clbgs.algorithms.silk import BackgroundSubtractorSILK
+from clbgs.frames import FrameFormat
+from clbgs.model import Design, Job, Model
+from clbgs.parameters import Parameter
+from clbgs.stages.graph_cut import cut_costs, launch_cut, with_graph_cut
+
+_PAPER_CUT = {"thresholdLow": 0.3, "thresholdHigh": 0.5, "lambdaLow": 0.15, "lambdaHigh": 0.2, "iterations": 10}
+
+
+class BackgroundSubtractorSILKGC(BackgroundSubtractorSILK):
+    """SILK-GC (Cheng et al. 2011, section IV): the labels of least total cost, where neighbours pay for differing.
+
+    The default is the exact minimum cut. `preset="paper"` gives the published constants, and its approximate cut
+    of 10 push-relabel steps each way. `threshold` is always midway between `thresholdLow` and `thresholdHigh`, where
+    both labels cost the same; setting it moves both.
+    """
+
+    NAME = "SILKGC"
+    PRESETS: ClassVar = {"paper": {**BackgroundSubtractorSILK.PRESETS["paper"], **_PAPER_CUT}}
+
+    thresholdLow: Parameter[float] = Parameter(
+        default=0.2, meaning="Foreground costs the score's excess over this.", low=-1e6, high=1e6
+    )
+    thresholdHigh: Parameter[float] = Parameter(
+        default=0.4, meaning="Background costs the score's shortfall from this.", low=-1e6, high=1e6
+    )
+    lambdaLow: Parameter[float] = Parameter(
+        default=0.15, meaning="Cost of a border between unlike colours; at most lambdaHigh counts.", high=1e6
+    )
+    lambdaHigh: Parameter[float] = Parameter(default=0.2, meaning="Cost of a border between equal colours.", high=1e6)
+    iterations: Parameter[int] = Parameter(
+        default=0, meaning="Push-relabel steps each way; 0 runs until the cut is exact.", high=10_000
+    )
+
+    getThresholdLow, setThresholdLow = thresholdLow.accessors()
+    getThresholdHigh, setThresholdHigh = thresholdHigh.accessors()
+    getLambdaLow, setLambdaLow = lambdaLow.accessors()
+    getLambdaHigh, setLambdaHigh = lambdaHigh.accessors()
+    getIterations, setIterations = iterations.accessors()
+
+    def _reconcile(self, values: dict[str, Any], given: Mapping[str, Any]) -> None:
+        middle = round((values["thresholdLow"] + values["thresholdHigh"]) / 2, 12)
+        if given.keys() & {"thresholdLow", "thresholdHigh"}:
+            values["threshold"] = self.PARAMETERS["threshold"].checked(middle)
+        elif "threshold" in given:
+            for bound in ("thresholdLow", "thresholdHigh"):
+                values[bound] = self.PARAMETERS[bound].checked(round(values[bound] + given["threshold"] - middle, 12))
+
+    def _design(self, frames: FrameFormat) -> Design:
+        return with_graph_cut(super()._design(frames))
+
+    def _launch(self, model: Model, job: Job) -> None:
+        lambda_high = max(self.lambdaHigh, 1e-9)
+        costs = cut_costs(self.thresholdLow, self.thresholdHigh, min(self.lambdaLow, lambda_high), lambda_high)
+        for frame, step in job.each_frame():
+            model.launch("subtract", frame)
+            if step.threshold > 0:  # otherwise nothing is foreground, as on a first frame
+                launch_cut(model, frame, costs, self.iterations)

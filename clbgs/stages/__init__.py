@@ -1,0 +1,1 @@
+"""Device steps that any algorithm can add to its own."""
