@@ -1,0 +1,147 @@
+"""`clbgs bench`."""
+
+import json
+import platform
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from clbgs.algorithms import ALGORITHMS, find_algorithm
+from clbgs.cli.tables import format_table
+from clbgs.errors import DeviceError, FileError, require_cv2
+from clbgs.evaluation import benchmark, upkeep
+from clbgs.evaluation.bandwidth import memory_bandwidth, upload_bandwidth
+from clbgs.evaluation.benchmark import INTERFACES, PIXEL_KINDS, Speed, Workload
+from clbgs.evaluation.scenes import synthetic_scene
+from clbgs.opencl.devices import describe
+from clbgs.opencl.planes import Array
+from clbgs.opencl.runtime import Runtime
+
+_SIZES = "320x240,640x360,1920x1080"
+_ALL_SIZES = f"160x120,{_SIZES},3840x2160"
+_SCENES: dict[str, dict[str, Any]] = {"quiet": {"walkers": 2, "noise": 1.5}, "busy": {"walkers": 24, "noise": 6}}
+_LARGEST_FOR_ILK = 640 * 480
+
+
+@click.command("bench")
+@click.argument("video", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--algorithm", "-a", help="Names, with commas.  [default: all but ILK]")
+@click.option("--size", help=f"WIDTHxHEIGHT, with commas.  [default: {_SIZES}]")
+@click.option("--interface", help=f"Of {', '.join(INTERFACES)}, with commas.  [default: apply]")
+@click.option("--pixels", help=f"Of {', '.join(PIXEL_KINDS)}, with commas.  [default: colour]")
+@click.option("--scene", help="Synthetic scenes: quiet, busy.  [default: quiet, or none if VIDEO is given]")
+@click.option("--upkeep", "with_upkeep", is_flag=True, help="Also time first calls, backgrounds, saving and loading.")
+@click.option("--soak", is_flag=True, help="Also measure memory growth over 1,000 instances and 100,000 frames.")
+@click.option("--full", is_flag=True, help="Default to everything, from 160x120 to 3840x2160. Takes an hour on a CPU.")
+@click.option("--warm-up", type=click.IntRange(min=0), default=256, help="Frames before the timing starts.")
+@click.option("--blocks", type=click.IntRange(min=1), default=15, help="Timed blocks of 16 frames.")
+@click.option("--device", help="gpu, cpu, an index, or part of a name.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+def command(video: Path | None, full: bool, as_json: bool, **options: Any) -> None:
+    """Time clbgs beside cv2, on VIDEO or on a synthetic scene."""
+    cv2 = require_cv2("clbgs bench")
+    names = options["algorithm"] or ",".join(name for name in ALGORITHMS if full or name != "ILK")
+    algorithms = [find_algorithm(name).NAME for name in names.split(",")]
+    sizes = [_read_size(size) for size in (options["size"] or (_ALL_SIZES if full else _SIZES)).split(",")]
+    interfaces = _pick("--interface", options["interface"], INTERFACES, None if full else 1)
+    kinds = _pick("--pixels", options["pixels"], PIXEL_KINDS, None if full else 1)
+    scenes = _pick("--scene", options["scene"], list(_SCENES), None if full else 0 if video else 1)
+    footage: dict[str, Callable[[], Iterator[Array]]] = {name: partial(_synthetic, name) for name in scenes}
+    if video:
+        footage = {video.name: partial(_looped, video), **footage}
+    workloads = [Workload(scene, footage[scene], size, kind) for scene, kind, size in product(footage, kinds, sizes)]
+    cases = [
+        (algorithm, workload)
+        for algorithm, workload in product(algorithms, workloads)
+        if options["algorithm"] or algorithm != "ILK" or workload.size[0] * workload.size[1] <= _LARGEST_FOR_ILK
+    ]
+
+    runtime = Runtime(options["device"])
+    benchmark.let_cv2_use(runtime.device)
+    bandwidth, upload = memory_bandwidth(runtime), upload_bandwidth(runtime)
+    setup = {
+        "device": describe(runtime.device),
+        "compute units": runtime.compute_units,
+        "vector width": runtime.tuning.lanes,
+        "memory GB/s": round(bandwidth / 1e9, 1),
+        "upload GB/s": upload and round(upload / 1e9, 1),
+        "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+        "clbgs": version("clbgs"),
+        "cv2": f"{cv2.__version__} on {cv2.getNumThreads()} threads",
+    }
+    results: dict[str, list[Any]] = {"speed": [], "upkeep": [], "soak": []}
+    plan = {"interfaces": interfaces, "warm_up_frames": options["warm_up"], "blocks": options["blocks"]}
+    for algorithm, workload in tqdm(cases, disable=None, leave=False, unit="case"):
+        try:
+            if (full or options["with_upkeep"]) and workload.scene == workloads[0].scene:
+                results["upkeep"].append(upkeep.time_upkeep(algorithm, workload, runtime.device))
+            results["speed"] += benchmark.time_algorithm(
+                algorithm, workload, runtime.device, bandwidth=bandwidth, **plan
+            )
+        except DeviceError as failure:
+            click.echo(f"Left out {algorithm} at {workload.size[0]}x{workload.size[1]}: {failure}", err=True)
+    if full or options["soak"]:
+        small = Workload(workloads[0].scene, workloads[0].footage, (64, 48), "colour")
+        results["soak"] = [upkeep.soak(algorithm, small, runtime.device) for algorithm in algorithms]
+    _report(setup, results, as_json)
+    if not results["speed"]:
+        raise DeviceError("Nothing could be timed")
+
+
+def _report(setup: dict[str, Any], results: dict[str, list[Any]], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps({"setup": setup, **results}, indent=1, default=asdict))
+        return
+    click.echo("\n".join(f"{name}: {value}" for name, value in setup.items() if value is not None))
+    for rows in filter(None, results.values()):
+        click.echo("\n" + format_table([_cells(row) for row in rows]))
+
+
+def _cells(result: Any) -> dict[str, str]:
+    if not isinstance(result, Speed):
+        fields = asdict(result).items()
+        return {name.replace("_", " "): value if isinstance(value, str) else f"{value:.1f}" for name, value in fields}
+    return {
+        **{name: getattr(result, name) for name in ("algorithm", "interface", "scene", "size", "pixels")},
+        "ns/pixel": f"{result.ns_per_pixel:.2f}",
+        "frames/s": f"{result.frames_per_second:.0f}",
+        "of bandwidth": f"{result.bandwidth_share:.0%}",
+        **{f"vs {peer}": f"{ratio:.2f}x" for peer, ratio in result.times_as_fast_as.items()},
+    }
+
+
+def _pick(option: str, given: str | None, allowed: Sequence[str], default_count: int | None) -> Sequence[str]:
+    chosen = given.split(",") if given else allowed[:default_count]
+    if not set(chosen) <= set(allowed):
+        raise click.BadParameter(f"choose from {', '.join(allowed)}", param_hint=option)
+    return chosen
+
+
+def _read_size(text: str) -> tuple[int, int]:
+    size = re.fullmatch(r"(\d+)x(\d+)", text)
+    if size is None:
+        raise click.BadParameter(f"{text!r} is not WIDTHxHEIGHT", param_hint="--size")
+    return int(size[1]), int(size[2])
+
+
+def _synthetic(scene: str) -> Iterator[Array]:
+    return (frame for frame, _ in synthetic_scene(**_SCENES[scene]))
+
+
+def _looped(video: Path) -> Iterator[Array]:
+    while True:
+        capture = require_cv2("clbgs bench").VideoCapture(str(video))
+        frame = capture.read()[1]
+        if frame is None:
+            raise FileError(f"Cannot read a frame from {video}")
+        while frame is not None:
+            yield frame
+            frame = capture.read()[1]

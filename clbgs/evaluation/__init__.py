@@ -1,0 +1,1 @@
+"""Data sets, metrics, synthetic scenes and the benchmark."""
