@@ -10,13 +10,9 @@
 
 #if LANES == 1
 #define WIDE(type) type
-#define load_lanes(address) (*(address))
-#define store_lanes(value, address) (*(address) = (value))
 #define LANE_NUMBERS 0
 #else
 #define WIDE(type) JOIN(type, LANES)
-#define load_lanes(address) WIDE(vload)(0, address)
-#define store_lanes(value, address) WIDE(vstore)(value, 0, address)
 #if LANES == 8
 #define LANE_NUMBERS (int8)(0, 1, 2, 3, 4, 5, 6, 7)
 #else
@@ -32,12 +28,24 @@ typedef WIDE(ushort) ushorts;
 typedef WIDE(uchar) uchars;
 typedef ints truth;
 
-// PoCL's library converts and reduces lane by lane; its compiler has single instructions for both.
-#if LANES > 1 && defined(ON_POCL) && __clang_major__ >= 14
-#define CLANG_VECTOR_BUILTINS
+// Conversions, and access to global memory that need not be aligned.
+// PoCL's library does these lane by lane, where its compiler uses one instruction.
+#if LANES == 1
+#define convert_lanes(type, value) JOIN(convert_, type)(value)
+#define load_lanes(type, address) (*(address))
+#define store_lanes(type, value, address) (*(address) = (value))
+#elif defined(ON_POCL)
 #define convert_lanes(type, value) __builtin_convertvector(value, WIDE(type))
+#define UNALIGNED(type, address) ((global struct __attribute__((packed, may_alias)) { type at; } *)(address))->at
+#define load_vector(type, width, address) UNALIGNED(JOIN(type, width), address)
+#define store_lanes(type, value, address) (UNALIGNED(WIDE(type), address) = (value))
 #else
 #define convert_lanes(type, value) JOIN(convert_, WIDE(type))(value)
+#define load_vector(type, width, address) JOIN(vload, width)(0, address)
+#define store_lanes(type, value, address) WIDE(vstore)(value, 0, address)
+#endif
+#if LANES > 1
+#define load_lanes(type, address) load_vector(type, LANES, address)
 #endif
 #define to_floats(value) convert_lanes(float, value)
 #define to_ints(value) convert_lanes(int, value)
@@ -70,16 +78,20 @@ typedef ints truth;
 #define lesser(a, b) ((b) < (a) ? (b) : (a))
 #define greater(a, b) ((a) < (b) ? (b) : (a))
 
-INLINE int or_of_lanes(ints value) {
+// Bit n is set where lane n holds.
+INLINE uint lane_bits(truth holds) {
 #if LANES == 1
-    return value;
-#elif defined(CLANG_VECTOR_BUILTINS)
-    return __builtin_reduce_or(value);
+    return holds;
+#elif LANES == 16 && defined(ON_POCL) && defined(__AVX512DQ__)
+    return __builtin_ia32_cvtd2mask512(holds);
+#elif LANES == 8 && defined(ON_POCL) && defined(__AVX__)
+    return __builtin_ia32_movmskps256(as_float8(holds));
 #else
+    const ints bits = holds & ((ints)1 << LANE_NUMBERS);
 #if LANES == 16
-    const int8 eight = value.lo | value.hi;
+    const int8 eight = bits.lo | bits.hi;
 #else
-    const int8 eight = value;
+    const int8 eight = bits;
 #endif
     const int4 four = eight.lo | eight.hi;
     const int2 two = four.lo | four.hi;
@@ -87,18 +99,15 @@ INLINE int or_of_lanes(ints value) {
 #endif
 }
 
-INLINE bool any_lane(truth holds) {
-#if LANES == 1
-    return holds;
-#else
-    return or_of_lanes(holds) < 0;
-#endif
-}
-
+INLINE bool any_lane(truth holds) { return lane_bits(holds) != 0; }
 INLINE truth in_every_lane(bool holds) { return (ints)(holds ? 1 : 0) != 0; }
 
-// Bit n is set where lane n holds.
-INLINE uint lane_bits(truth holds) { return or_of_lanes(holds ? (ints)1 << LANE_NUMBERS : (ints)0); }
+// Asks for memory that will soon be used. PoCL's own prefetch does nothing.
+#if LANES > 1 && defined(ON_POCL)
+#define fetch_early(address) __builtin_prefetch((const void *)(size_t)(address))
+#else
+#define fetch_early(address)
+#endif
 
 #define FOR_EACH_LANE(lane, holds) \
     for (uint rest = lane_bits(holds), lane; lane = LANES == 1 ? 0 : 31 - clz(rest), rest; rest ^= 1u << lane)

@@ -65,54 +65,54 @@ typedef struct { samples at[CHANNELS]; } Raw;
 typedef struct { floats at[CHANNELS]; } Colour;
 
 #if LANES > 1
-// Splits eight interleaved pixels at `p` into `out[channel] part`.
+typedef JOIN(SAMPLE, 8) eight_samples;
+typedef struct { eight_samples at[CHANNELS]; } Eight;
+
+INLINE Eight load_eight_pixels(global const SAMPLE *pixel) {
 #if CHANNELS == 1
-#define SPLIT_EIGHT(out, part, p) out[0] part = vload8(0, p);
-#elif CHANNELS == 2
-#define SPLIT_EIGHT(out, part, p) { const JOIN(SAMPLE, 16) a = vload16(0, p); out[0] part = a.even; out[1] part = a.odd; }
+    const Eight eight = {{load_vector(SAMPLE, 8, pixel)}};
+#else
+    const JOIN(SAMPLE, 16) a = load_vector(SAMPLE, 16, pixel), b = load_vector(SAMPLE, 16, pixel + 8 * CHANNELS - 16);
+#if CHANNELS == 2
+    const Eight eight = {{a.even, b.odd}};
 #elif CHANNELS == 3
-#define SPLIT_EIGHT(out, part, p) {                           \
-    const JOIN(SAMPLE, 16) a = vload16(0, p), b = vload16(0, p + 8); \
-    out[0] part = (JOIN(SAMPLE, 8))(a.s0369, b.s47ad);        \
-    out[1] part = (JOIN(SAMPLE, 8))(a.s147a, b.s58be);        \
-    out[2] part = (JOIN(SAMPLE, 8))(a.s258b, b.s69cf); }
+    const Eight eight = {{(eight_samples)(a.s0369, b.s47ad), (eight_samples)(a.s147a, b.s58be), (eight_samples)(a.s258b, b.s69cf)}};
 #else
-#define SPLIT_EIGHT(out, part, p) {                           \
-    const JOIN(SAMPLE, 16) a = vload16(0, p), b = vload16(1, p); \
-    out[0] part = (JOIN(SAMPLE, 8))(a.s048c, b.s048c);        \
-    out[1] part = (JOIN(SAMPLE, 8))(a.s159d, b.s159d);        \
-    out[2] part = (JOIN(SAMPLE, 8))(a.s26ae, b.s26ae);        \
-    out[3] part = (JOIN(SAMPLE, 8))(a.s37bf, b.s37bf); }
+    const Eight eight = {{(eight_samples)(a.s048c, b.s048c), (eight_samples)(a.s159d, b.s159d),
+                          (eight_samples)(a.s26ae, b.s26ae), (eight_samples)(a.s37bf, b.s37bf)}};
 #endif
-#if LANES == 8
-#define SPLIT_TILE(out, p) SPLIT_EIGHT(out, , p)
-#else
-#define SPLIT_TILE(out, p) SPLIT_EIGHT(out, .lo, p) SPLIT_EIGHT(out, .hi, p + 8 * CHANNELS)
 #endif
+    return eight;
+}
 #endif
 
 // Lanes past the edge repeat the row's last pixel.
 INLINE Raw load_raw(Video video, int frame, Tile tile) {
     global const SAMPLE *pixel = video.frames + first_pixel(video, frame, tile) * CHANNELS;
-    Raw raw = {0};
+    Raw raw;
 #if LANES == 1
     FOR_EACH_CHANNEL(c) raw.at[c] = pixel[c];
 #else
-    if (tile.pixels == LANES) {
-        SPLIT_TILE(raw.at, pixel)
-    } else {
-        SAMPLE padded[LANES * CHANNELS];
+    if (tile.pixels < LANES) {
+        Raw spilled;
         for (int lane = 0; lane < LANES; lane++)
-            FOR_EACH_CHANNEL(c) padded[lane * CHANNELS + c] = pixel[lesser(lane, tile.pixels - 1) * CHANNELS + c];
-        SPLIT_TILE(raw.at, padded)
+            FOR_EACH_CHANNEL(c) LANE(SAMPLE, spilled.at[c], lane) = pixel[lesser(lane, tile.pixels - 1) * CHANNELS + c];
+        return spilled;
     }
+    const Eight low = load_eight_pixels(pixel);
+#if LANES == 8
+    FOR_EACH_CHANNEL(c) raw.at[c] = low.at[c];
+#else
+    const Eight high = load_eight_pixels(pixel + 8 * CHANNELS);
+    FOR_EACH_CHANNEL(c) raw.at[c] = (samples)(low.at[c], high.at[c]);
+#endif
 #endif
     return raw;
 }
 
 INLINE truth is_marked(global const uchar *image, Video video, Tile tile) {
     global const uchar *pixel = image + first_pixel(video, 0, tile);
-    if (tile.pixels == LANES) return to_ints(load_lanes(pixel)) != 0;
+    if (tile.pixels == LANES) return to_ints(load_lanes(uchar, pixel)) != 0;
     uchars marks = 0;
     for (int lane = 0; lane < tile.pixels; lane++) LANE(uchar, marks, lane) = pixel[lane];
     return to_ints(marks) != 0;
@@ -147,7 +147,7 @@ INLINE Pixels load_pixels(Video video, int frame, Tile tile) {
 
 INLINE void store_bytes(global uchar *pixel, Tile tile, uchars bytes) {
     if (tile.pixels == LANES) {
-        store_lanes(bytes, pixel);
+        store_lanes(uchar, bytes, pixel);
     } else {
         uchars spilled = bytes;
         for (int lane = 0; lane < tile.pixels; lane++) pixel[lane] = LANE(uchar, spilled, lane);
