@@ -62,8 +62,10 @@ INLINE Verdict match_and_age(Mixture mixture, ints modes, Pixels pixels, Step st
     Verdict verdict = {modes, (truth)0, pixels.judged};
     floats total = 0.0f;
     int visited = 0;
-    for (truth live = pixels.judged & (modes > 0); any_lane(live); live &= ++visited < verdict.modes) {
+    // The loop runs on the old count, which a CPU knows early, though pruning may end a pixel's turn sooner.
+    for (; any_lane(visited < modes); visited++) {
         const int mode = visited;
+        const truth live = pixels.judged & (mode < verdict.modes);
         floats weight = (1.0f - step.rate) * WEIGHT(mode) - step.prune;
         truth matches = 0;
         const truth searching = live & verdict.unmatched;
@@ -121,6 +123,19 @@ INLINE truth is_shadow(Mixture mixture, ints modes, truth asking, Colour colour,
     return shadow;
 }
 
+// A CPU cannot foresee which tiles will need their rarer modes, but the counts can.
+INLINE void fetch_modes_ahead(Mixture mixture, global const uchars *mode_counts) {
+#if LANES > 1
+    mixture.tile.index = lesser(mixture.tile.index + 6, mixture.tile.total - 1);
+    const ints modes = to_ints(mode_counts[mixture.tile.index]);
+    UNROLLED for (int mode = 0; mode < lesser(MIXTURES, 5); mode++) {
+        const int needed = any_lane(mode < modes) ? mode : 0;
+        fetch_early(&WEIGHT(needed));
+        if (mode < 2) UNROLLED for (int value = 0; value <= CHANNELS; value++) fetch_early(&GAUSSIAN(needed, value));
+    }
+#endif
+}
+
 kernel void subtract(VIDEO_ARGUMENTS, MIXTURE_ARGUMENTS) {
     const Video video = VIDEO;
     FOR_EACH_FRAME(frame) {
@@ -128,6 +143,7 @@ kernel void subtract(VIDEO_ARGUMENTS, MIXTURE_ARGUMENTS) {
         FOR_EACH_TILE(tile, video) {
             const Pixels pixels = load_pixels(video, frame, tile);
             const Mixture mixture = {weights, gaussians, tile};
+            fetch_modes_ahead(mixture, mode_counts);
             Verdict verdict = match_and_age(mixture, to_ints(mode_counts[tile.index]), pixels, step);
             if (step.rate > 0.0f && any_lane(verdict.unmatched))
                 verdict.modes = add_mode(mixture, verdict.modes, verdict.unmatched, pixels.colour, step);
