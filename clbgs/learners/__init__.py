@@ -1,0 +1,1 @@
+"""The papers' learners on plain streams of vectors, in NumPy."""
