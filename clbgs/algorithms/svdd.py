@@ -1,0 +1,176 @@
+"""Incremental support vector data description (Tavakkoli, Nicolescu, Nicolescu and Bebis 2008)."""
+
+from dataclasses import InitVar
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from clbgs.engine import MATURE
+from clbgs.errors import FrameError
+from clbgs.frames import FrameFormat
+from clbgs.model import Counters, Design
+from clbgs.opencl.planes import Plane
+from clbgs.parameters import Parameter
+from clbgs.subtractor import ScoringSubtractor
+
+# With this much decay owed, an update does not wait for the end of its interval.
+_URGENT_DECAY = 0.02
+# A box and its reciprocal stay well within float32.
+_SMALLEST_BOX, _LARGEST_BOX = 1e-12, 1e9
+
+
+class Step(NamedTuple):
+    luma_weight: float
+    sharpness: float
+    threshold: float
+    retained: float
+    box: float
+    merge_separation: float
+    lasting_box: float
+    iterations: int
+    reports: int
+
+
+class BackgroundSubtractorSVDD(ScoringSubtractor):
+    """Each pixel keeps the smallest sphere, under the kernel exp(-d^2 / sigma^2), that holds most of its colours.
+
+    A sample inside the sphere is dropped. One outside joins the support vectors, steps on the most violating pair
+    of weights restore the optimum, and vectors of no weight leave. Colour frames are BGR; alpha is ignored.
+
+    `preset="paper"` gives the published constants: it trains on 150 frames of normalised chrominance and then only
+    classifies. The defaults depart from it so as to run for ever on any scene. They see luma too, keep a margin
+    round the sphere (`threshold`), and let a vector stand for the samples near it, with the sum of their boxes.
+    Boxes fade, so a colour is held as an outlier until it has made up enough of the recent past.
+    """
+
+    NAME = "SVDD"
+    PRESETS: ClassVar = {
+        "paper": {
+            "sigma": 5.0,
+            "C": 0.1,
+            "tau": 0.0,
+            "threshold": 1.0,
+            "features": "chrominance",
+            "mergeDistance": 0.0,
+            "bufferSize": 20,
+            "iterations": 100,
+            "interval": 1,
+            "trainingFrames": 150,
+            "warmUp": False,
+        }
+    }
+
+    preset: InitVar[str | None] = None
+    sigma: Parameter[float] = Parameter(
+        default=14.0, meaning="Kernel width, in the features' units.", low=1e-3, high=1e4, in_levels=True
+    )
+    C: Parameter[float] = Parameter(
+        default=0.0005, meaning="The box: greatest weight of one frame's sample.", low=1e-9, high=1
+    )
+    tau: Parameter[float] = Parameter(default=0.0003, meaning="Share of each box lost per frame.", high=0.99)
+    threshold: Parameter[float] = Parameter(
+        default=0.4, meaning="A kernel sum under this share of that on the sphere is foreground.", low=1e-3, high=1
+    )
+    features: Parameter[str] = Parameter(
+        default="luma-chroma",
+        meaning="Luma and chroma on 0..255, or the shares of red and green on 0..1.",
+        choices=("luma-chroma", "chrominance"),
+        restarts=True,
+    )
+    lumaWeight: Parameter[float] = Parameter(
+        default=0.35, meaning="What a change of luma counts for, beside one of chroma.", low=0.01, high=100
+    )
+    mergeDistance: Parameter[float] = Parameter(
+        default=0.3, meaning="A sample within this many sigma of a vector merges into it.", high=10
+    )
+    bufferSize: Parameter[int] = Parameter(
+        default=6, meaning="Most support vectors per pixel.", low=2, high=128, restarts=True
+    )
+    iterations: Parameter[int] = Parameter(default=2, meaning="Most pair steps per update.", low=1, high=1000)
+    interval: Parameter[int] = Parameter(default=8, meaning="Most frames per update.", low=1)
+    trainingFrames: Parameter[int] = Parameter(
+        default=0, meaning="Frames after which automatic learning stops; 0 for never."
+    )
+    warmUp: Parameter[bool] = Parameter(default=True, meaning="Learn faster at first, and give an empty first mask.")
+
+    getSigma, setSigma = sigma.accessors()
+    getC, setC = C.accessors()
+    getTau, setTau = tau.accessors()
+    getThreshold, setThreshold = threshold.accessors()
+    getFeatures, setFeatures = features.accessors()
+    getLumaWeight, setLumaWeight = lumaWeight.accessors()
+    getMergeDistance, setMergeDistance = mergeDistance.accessors()
+    getBufferSize, setBufferSize = bufferSize.accessors()
+    getIterations, setIterations = iterations.accessors()
+    getInterval, setInterval = interval.accessors()
+    getTrainingFrames, setTrainingFrames = trainingFrames.accessors()
+    getWarmUp, setWarmUp = warmUp.accessors()
+
+    def _design(self, frames: FrameFormat) -> Design:
+        slots, features = self.bufferSize, 3 if frames.channels >= 3 else 1
+        normalised = self.features == "chrominance"
+        if normalised and features == 1:
+            raise FrameError(
+                "SVDD with features='chrominance', as in preset='paper', needs colour frames: every grey has the "
+                "same chrominance. Use the default settings for grey video."
+            )
+        planes = (
+            Plane("vectors", np.float32, depth=slots * features),
+            Plane("weights", np.float32, depth=slots),
+            Plane("boxes", np.float32, depth=slots),
+            Plane("boundaries", np.float32),
+            Plane("scores", np.float32),
+        )
+        scratch = (Plane("remotenesses", np.float32, depth=slots),)
+        return Design(
+            sources=("svdd_features.cl", "svdd_solver.cl", "svdd.cl"),
+            planes=planes,
+            defines={"SLOTS": slots, "FEATURES": features, "NORMALISED": int(normalised)},
+            scratch=scratch,
+            arguments=dict.fromkeys(
+                ("subtract", "adopt_background", "draw_background"), tuple(plane.name for plane in planes + scratch)
+            ),
+            lower_to_fit="the frame size or bufferSize",
+            quiet_traffic=4 * (slots * (features + 1) + 2),
+        )
+
+    def _initial_counters(self) -> Counters:
+        return {"frames": 0, "learned_frames": 0, "waiting_frames": 0, "owed_decay": 0}
+
+    def _next_step(self, counters: Counters, rate: float | None) -> Step:
+        decay, box = self._update(counters, rate)
+        return Step(
+            luma_weight=0.0 if self.features == "chrominance" else self.lumaWeight**2,
+            sharpness=self.sigma**-2,
+            threshold=self.threshold,
+            retained=1 - decay,
+            box=box,
+            merge_separation=self.mergeDistance**2,
+            lasting_box=max(1.0, self._capacity(counters)),
+            iterations=self.iterations,
+            reports=counters["frames"] > 1 or not self.warmUp,
+        )
+
+    def _update(self, counters: Counters, rate: float | None) -> tuple[float, float]:
+        """The boxes' decay and the sample's box, which stand for every frame since the last update; or zeros."""
+        is_trained = 0 < self.trainingFrames <= counters["learned_frames"]
+        if rate == 0 or (rate is None and is_trained):
+            return 0.0, 0.0
+        counters["learned_frames"] += not is_trained
+        counters["waiting_frames"] += 1
+        counters["owed_decay"] += (1 - counters["owed_decay"]) * (rate or self._automatic_rate(counters))
+        decay, frames = min(1.0, counters["owed_decay"]), counters["waiting_frames"]
+        if frames < self.interval and decay < _URGENT_DECAY and counters["frames"] > 1:
+            return 0.0, 0.0
+        counters["waiting_frames"] = counters["owed_decay"] = 0
+        # The sample brings what decay takes away, so the share of outliers is the same at every rate.
+        return decay, max(_SMALLEST_BOX, decay * self._capacity(counters) if decay else self.C * frames)
+
+    def _automatic_rate(self, counters: Counters) -> float:
+        if not self.warmUp or counters["frames"] >= MATURE:
+            return self.tau
+        return 1.0 if counters["frames"] == 1 else max(self.tau, 1 / (2 * counters["learned_frames"]))
+
+    def _capacity(self, counters: Counters) -> float:
+        """The sum of the boxes of all the samples that are remembered. Its reciprocal is the share of outliers."""
+        return min(_LARGEST_BOX, self.C / self.tau if self.tau else self.C * counters["learned_frames"])
