@@ -1,7 +1,7 @@
 """A model's life on a device: started, fed, read back and moved. Written once for every algorithm."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from clbgs.opencl.devices import DeviceRequest
 from clbgs.opencl.forking import claim_opencl, is_unsafe_child
 from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.planes import Array
-from clbgs.opencl.runtime import Runtime
+from clbgs.opencl.runtime import Runtime, in_order_queue_for
 from clbgs.opencl.transfers import Upload, open_link
 
 FRAMES_PER_LAUNCH = 16
@@ -25,6 +25,8 @@ _WORTH_STACKING = 2**20
 
 class Algorithm(Protocol):
     """What the engine asks of a subtractor, which documents each of these."""
+
+    COUNTS_FROZEN_FRAMES: ClassVar[bool]
 
     def _design(self, frames: FrameFormat) -> Design: ...
     def _initial_counters(self) -> Counters: ...
@@ -134,8 +136,10 @@ class Engine:
             model, counters = self._model_for(algorithm, frames, restart=restarts)
             steps = []
             for _ in range(min(together, length - first)):
-                counters["frames"] += 1
-                steps.append(algorithm._next_step(counters, rate if counters["frames"] > 1 else None))
+                leaves_no_trace = rate == 0 and counters["frames"] and not algorithm.COUNTS_FROZEN_FRAMES
+                counting = dict(counters) if leaves_no_trace else counters
+                counting["frames"] += 1
+                steps.append(algorithm._next_step(counting, rate if counting["frames"] > 1 else None))
             job = model.job(steps, upload, self._roi_buffer, known, output, first, first_mask + first)
             algorithm._launch(model, job)
             self._keep(model, counters)
@@ -167,7 +171,7 @@ class Engine:
     def admit(self, algorithm: Algorithm, clip: Clip) -> None:
         """Settles the device, and refuses a model that it cannot hold before anything is allocated."""
         if self._runtime is None and self.request is None and isinstance(clip.pixels, cl_array.Array):
-            self.request = clip.pixels.queue
+            self.request = in_order_queue_for(clip.pixels)
         if self._model is None or clip.format != self.format:
             check_design_fits(self.runtime, algorithm._design(clip.format), clip.format)
 
@@ -199,8 +203,7 @@ class Engine:
         if array.queue is not None and array.queue != self.runtime.queue:
             events.append(cl.enqueue_marker(array.queue))
             array.queue.flush()
-        assert isinstance(array.base_data, cl.Buffer)
-        return Upload(array.base_data, events, array.offset // array.dtype.itemsize)
+        return Upload(cast(cl.Buffer, array.base_data), events, array.offset // array.dtype.itemsize)
 
     def _subtract_on_device(
         self,
@@ -211,10 +214,10 @@ class Engine:
         masks: cl_array.Array,
     ) -> None:
         assert isinstance(masks.base_data, cl.Buffer)
+        uploads = [self._share(cast(cl_array.Array, clip.pixels)) for clip in clips]  # any refusal comes first
         done = 0
-        for pixels, frames, length in clips:
-            assert isinstance(pixels, cl_array.Array)
-            self.enqueue(algorithm, frames, self._share(pixels), length, known, masks.base_data, rate, done)
+        for upload, (_, frames, length) in zip(uploads, clips, strict=True):
+            self.enqueue(algorithm, frames, upload, length, known, masks.base_data, rate, done)
             done += length
         finished = cl.enqueue_marker(self.runtime.queue)
         self.runtime.queue.flush()

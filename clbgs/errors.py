@@ -13,6 +13,13 @@ else:
 class error(_Base):
     """Anything that clbgs refuses. Where OpenCV is installed, `except cv2.error` catches it."""
 
+    @property
+    def msg(self) -> str:
+        """The message. cv2 keeps its last failure's details on its class, and they would show through."""
+        return str(self)
+
+    err = msg
+
 
 class ParameterError(error, ValueError):
     """A parameter or argument that is unknown, of the wrong kind or out of range."""

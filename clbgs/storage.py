@@ -31,6 +31,7 @@ class Snapshot:
     format: FrameFormat | None = None  # None when nothing has been learned
     counters: Counters = field(default_factory=dict)
     planes: dict[str, Array] = field(default_factory=dict)
+    levels_checked: bool = False  # a float frame has shown that its scale is not 0..1
 
 
 def write_snapshot(snapshot: Snapshot, file: IO[bytes]) -> None:
@@ -42,6 +43,7 @@ def write_snapshot(snapshot: Snapshot, file: IO[bytes]) -> None:
         "roi": None if snapshot.roi is None else snapshot.roi.shape,
         "frames": None if frames is None else [*frames.size, frames.channels, frames.dtype.name],
         "counters": snapshot.counters,
+        "levelsChecked": snapshot.levels_checked,
     }
     arrays = snapshot.planes if snapshot.roi is None else {**snapshot.planes, "roi": snapshot.roi}
     with zipfile.ZipFile(file, "w") as archive:
@@ -60,6 +62,7 @@ def read_snapshot(file: IO[bytes], name: str, planes_of: Callable[[Snapshot], It
                 raise ValueError("its members are compressed, or larger than the file")
             header = _read_header(archive)
             snapshot = Snapshot(header["algorithm"], dict(header["parameters"]), counters=dict(header["counters"]))
+            snapshot.levels_checked = bool(header["levelsChecked"])
             if not all(0 <= count < _LARGEST_COUNTER for count in snapshot.counters.values()):
                 raise ValueError("a counter is out of range")
             if header["frames"] is not None:

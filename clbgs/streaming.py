@@ -10,59 +10,68 @@ from clbgs.arguments import deliver
 from clbgs.engine import Engine
 from clbgs.frames import Clip, read_frame
 from clbgs.opencl.loader import cl
-from clbgs.opencl.transfers import Link, Upload, open_link
+from clbgs.opencl.transfers import Upload, open_link
+
+
+class _Route:
+    """A stream's own links to one engine. Two uploads take turns, since one is in use while the next is filled."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.uploads = cycle([open_link(engine.runtime, own_queue=True) for _ in range(2)])
+        self.result = open_link(engine.runtime)
 
 
 class _Ahead(NamedTuple):
     image: object
-    clip: Clip | None
-    upload: Upload | None  # None for what `apply` handles better: no frame, or one on the device
+    sent: tuple[_Route, Clip, Upload] | None  # None for what `apply` handles better: no frame, or one on the device
 
 
 def stream_masks(
     images: Iterable[object],
-    engine: Engine,
-    admit: Callable[[Clip], None],
-    enqueue: Callable[[Clip, Upload, cl.Buffer], None],
+    admit: Callable[[Clip], Engine],
+    enqueue: Callable[[Engine, Clip, Upload, cl.Buffer], bool],
     apply: Callable[[Any], Any],
 ) -> Iterator[Any]:
     """One frame is read ahead, but its kernels start only when its mask is asked for.
 
     So the model is never ahead of the masks yielded, and nothing runs while the caller has control.
+    `enqueue` declines a frame if the model has left the engine that it was sent to.
     """
-    source = iter(images)
-    may_reuse_its_array = not isinstance(images, list | tuple | np.ndarray)
-    links: list[Link] = []
-    turns = cycle((0, 1))
-
-    def read_ahead() -> _Ahead | None:
-        for image in source:
-            clip = read_frame(image)
-            if clip is None or not isinstance(clip.pixels, np.ndarray):
-                return _Ahead(image, clip, None)
-            admit(clip)
-            if not links:
-                links.extend(open_link(engine.runtime, own_queue=own) for own in (True, True, False))
-            samples = clip.format.to_samples(clip.pixels)
-            return _Ahead(image, clip, links[next(turns)].send(samples, detach=may_reuse_its_array))
-        return None
-
-    ahead = read_ahead()
+    source = _send_each(images, admit)
+    ahead = next(source, None)
     while ahead is not None:
-        image, clip, upload = ahead
-        if clip is None or upload is None:
-            yield apply(image)
-            ahead = read_ahead()
+        image, sent = ahead
+        if sent is not None:
+            route, clip, upload = sent
+            mask, failure = np.empty(clip.format.size, np.uint8), None
+            with route.engine:
+                if accepted := enqueue(route.engine, clip, upload, route.result.reserve(mask)):
+                    route.result.request()
+                    try:
+                        ahead = next(source, None)
+                    except BaseException as caught:  # the frame in flight is in the model, so its mask is owed first
+                        failure = caught
+                    route.result.receive()
+            if accepted:
+                yield deliver(mask, image, None)
+                if failure is not None:
+                    raise failure
+                continue
+        yield apply(image)
+        ahead = next(source, None)
+
+
+def _send_each(images: Iterable[object], admit: Callable[[Clip], Engine]) -> Iterator[_Ahead]:
+    may_reuse_its_array = not isinstance(images, list | tuple | np.ndarray)
+    route = None
+    for image in images:
+        clip = read_frame(image)
+        if clip is None or not isinstance(clip.pixels, np.ndarray):
+            yield _Ahead(image, None)
             continue
-        mask, failure = np.empty(clip.format.size, np.uint8), None
-        with engine:
-            enqueue(clip, upload, links[2].reserve(mask))
-            links[2].request()
-            try:
-                ahead = read_ahead()
-            except BaseException as caught:  # the frame in flight is in the model, so its mask is owed first
-                failure = caught
-            links[2].receive()
-        yield deliver(mask, image, None)
-        if failure is not None:
-            raise failure
+        engine = admit(clip)
+        if route is None or route.engine is not engine:
+            route = _Route(engine)
+        upload = next(route.uploads).send(clip.format.to_samples(clip.pixels), detach=may_reuse_its_array)
+        yield _Ahead(image, (route, clip, upload))

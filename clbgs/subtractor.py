@@ -44,6 +44,8 @@ class BackgroundSubtractor(Parameterised):
     NAME: ClassVar[str]
     # Whether integer frames other than uint8 may be used without valueRange.
     TAKES_RAW_UNITS: ClassVar[bool] = False
+    # Whether a frame at a rate of 0 advances the counters.
+    COUNTS_FROZEN_FRAMES: ClassVar[bool] = False
 
     valueRange: RangeParameter = RangeParameter(
         default=None, meaning="The input values that correspond to 0 and 255.", restarts=True
@@ -110,19 +112,24 @@ class BackgroundSubtractor(Parameterised):
 
     def stream(self, frames: Iterable[Any], learningRate: float | None = -1) -> Iterator[Any]:
         """Lazily gives what `apply` would for each frame, while the next frame is being read and uploaded."""
+        if not isinstance(frames, Iterable | cl_array.Array):
+            raise FrameError(f"stream takes an iterable of frames, not {type(frames).__name__}")
         rate = read_rate(learningRate)
 
-        def admit(clip: Clip) -> None:
+        def admit(clip: Clip) -> Engine:
             with self._lock:
                 self._check_levels([clip])
                 self._engine.admit(self, clip)
+                return self._engine
 
-        def enqueue(clip: Clip, upload: Upload, output: cl.Buffer) -> None:
+        def enqueue(engine: Engine, clip: Clip, upload: Upload, output: cl.Buffer) -> bool:
             with self._lock:
-                self._check_roi(clip.format)
-                self._engine.enqueue(self, clip.format, upload, 1, None, output, rate)
+                if engine is self._engine:
+                    self._check_roi(clip.format)
+                    engine.enqueue(self, clip.format, upload, 1, None, output, rate)
+                return engine is self._engine
 
-        return stream_masks(frames, self._engine, admit, enqueue, partial(self.apply, learningRate=rate))
+        return stream_masks(frames, admit, enqueue, partial(self.apply, learningRate=rate))
 
     def _subtract(self, clips: list[Clip], known: "AnyArray | None", rate: float | None) -> AnyArray:
         with self._lock, self._engine:
@@ -232,13 +239,16 @@ class BackgroundSubtractor(Parameterised):
     def _snapshot(self) -> Snapshot:
         with self._lock, self._engine:
             engine = self._engine
-            return Snapshot(self.NAME, self._values, engine.roi, engine.format, engine.counters, engine.planes())
+            settled = engine.format is not None and engine.format == self._levels_checked_for
+            return Snapshot(
+                self.NAME, self._values, engine.roi, engine.format, engine.counters, engine.planes(), settled
+            )
 
     def _resume(self, snapshot: Snapshot) -> None:
         self._change(snapshot.parameters)
         self._engine.set_roi(snapshot.roi)
         self._engine.restore(snapshot.format, snapshot.counters, snapshot.planes)
-        self._levels_checked_for = snapshot.format
+        self._levels_checked_for = snapshot.format if snapshot.levels_checked else None
 
     # cv2's parameter files.
 

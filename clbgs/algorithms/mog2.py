@@ -29,6 +29,7 @@ class BackgroundSubtractorMOG2(ZivkovicSubtractor):
 
     NAME = "MOG2"
     TAKES_RAW_UNITS = True
+    COUNTS_FROZEN_FRAMES = True
 
     varThreshold: Parameter[float] = Parameter(
         default=16.0,

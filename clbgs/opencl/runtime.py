@@ -6,11 +6,12 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 from clbgs.errors import DeviceError
 from clbgs.opencl import programs
 from clbgs.opencl.devices import DeviceRequest, choose, kind_of
-from clbgs.opencl.loader import cl
+from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.self_check import is_pocl
 
 _sharing_contexts = threading.Lock()
@@ -40,6 +41,17 @@ def _context_for(device: cl.Device) -> cl.Context:
     return cl.Context([device])
 
 
+def _is_out_of_order(queue: cl.CommandQueue) -> bool:
+    return bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+
+
+def in_order_queue_for(array: cl_array.Array) -> cl.CommandQueue:
+    """The array's queue if kernels can run on it, else a new one in its context."""
+    if array.queue is None:
+        return cl.CommandQueue(cast(cl.Context, array.context))
+    return cl.CommandQueue(array.queue.context, array.queue.device) if _is_out_of_order(array.queue) else array.queue
+
+
 class Runtime:
     """One subtractor's queue. The context, and so each built program, is shared."""
 
@@ -47,7 +59,7 @@ class Runtime:
         self.device = choose(request)
         self.tuning = tuning_for(self.device)
         if isinstance(request, cl.CommandQueue):
-            if request.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+            if _is_out_of_order(request):
                 raise DeviceError("clbgs needs an in-order command queue; this one is out of order")
             self.queue = request
         else:

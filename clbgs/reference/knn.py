@@ -27,8 +27,10 @@ class Knn:
         """Labels of all pixels; only the judged ones learn."""
         if self.frames == 0:
             self._start(*colours.shape)
-        self.frames += 1
-        if rate is None or self.frames == 1:
+            rate = None
+        if rate != 0:
+            self.frames += 1
+        if rate is None:
             rate = 1 / min(2 * self.frames, self.history)
         samples, flags = self.samples.reshape(len(colours), -1, colours.shape[1]), self.flags.reshape(len(colours), -1)
         offsets = samples - colours[:, None]

@@ -1,0 +1,232 @@
+"""Looking at a model, steering it, and the faults that users of cv2 report, for every algorithm."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from contract import (
+    OBJECT,
+    TEXTURE,
+    assert_finds_only_the_object,
+    assert_same,
+    assert_same_model,
+    busy,
+    masks_of,
+    object_mask,
+    scene,
+    trained,
+)
+from footage import FORMATS, VALUE_RANGES, encode
+
+import clbgs
+
+
+def with_channels(frames, channels):
+    """Grey or colour, and for 2 or 4 channels a last one that repeats the first."""
+    return frames[..., {1: [0], 2: [0, 0], 3: [0, 1, 2], 4: [0, 1, 2, 0]}[channels]]
+
+
+def test_the_first_mask_is_empty_unless_cv2_or_the_paper_says_otherwise(kind):
+    first = kind().apply(scene(1)[0])
+    if kind.NAME in ("MOG2", "KNN", "ILK"):
+        assert first.all()
+    else:
+        assert not first.any()
+
+
+def test_an_object_shown_at_rate_zero_is_never_learned(kind):
+    for mask in masks_of(trained(kind), scene(100, with_object=True), learningRate=0):
+        assert_finds_only_the_object(mask)
+
+
+def test_known_foreground_is_255_and_is_not_learned(kind):
+    subtractor, frames = trained(kind), scene(101, with_object=True)
+    masks = masks_of(subtractor, frames[:100], learningRate=0.05, knownForegroundMask=object_mask())
+    assert (masks[(slice(None), *OBJECT)] == 255).all()
+    assert_finds_only_the_object(subtractor.apply(frames[100]))
+
+
+def test_pixels_outside_the_roi_are_0_and_are_not_learned(kind):
+    subtractor, frames, roi = trained(kind), scene(101, with_object=True), 1 - object_mask()
+    subtractor.setROI(roi)
+    roi[:] = 1  # it was copied
+    masks = masks_of(subtractor, frames[:100], learningRate=0.05, knownForegroundMask=object_mask())
+    assert not masks[(slice(None), *OBJECT)].any()
+    assert (masks != 0).mean() < 0.01
+    subtractor.setROI(None)
+    assert_finds_only_the_object(subtractor.apply(frames[100]))
+
+
+def test_a_blacked_out_region_outside_the_roi_raises_no_alarm(kind):
+    subtractor, frames, roi = trained(kind), scene(10), np.ones((64, 64), bool)
+    frames[:, :, :20] = roi[:, :20] = 0
+    subtractor.setROI(roi)
+    masks = masks_of(subtractor, frames)
+    assert not masks[:, :, :20].any()
+    assert (masks[:, :, 24:] != 0).mean() < 0.01
+
+
+def test_the_roi_survives_clear_and_refuses_another_size(kind):
+    subtractor = trained(kind)
+    subtractor.setROI(np.zeros((64, 64), np.uint8))
+    subtractor.clear()
+    assert not subtractor.apply(scene(1)[0], knownForegroundMask=object_mask()).any()
+    for call in (subtractor.apply, subtractor.setBackgroundImage, lambda frame: next(subtractor.stream([frame]))):
+        with pytest.raises(clbgs.FrameError, match=r"37x21.*setROI is 64x64"):
+            call(busy(1)[0])
+    assert subtractor.getBackgroundImage().shape == (64, 64, 3)
+
+
+def test_clear_forgets_everything(kind):
+    subtractor = trained(kind)
+    assert not subtractor.empty()
+    subtractor.clear()
+    assert subtractor.empty() and kind().empty()
+    assert subtractor.getBackgroundImage() is None and kind().getBackgroundImage() is None
+    assert_same(masks_of(subtractor, scene(10)), masks_of(kind(), scene(10)))
+
+
+@pytest.mark.parametrize("nothing", [None, np.empty((0, 0, 3), np.uint8), np.array([])])
+def test_no_frame_gives_none_and_keeps_the_model(kind, nothing):
+    subtractor = trained(kind)
+    assert subtractor.apply(nothing) is None
+    assert subtractor.apply(nothing, learningRate=1) is None
+    assert_same_model(subtractor, trained(kind))
+
+
+@pytest.mark.parametrize(("channels", "dtype"), FORMATS)
+def test_the_background_has_the_frames_format_and_looks_like_the_scene(kind, channels, dtype):
+    frames = encode(with_channels(scene(60), channels).astype(float), dtype)
+    subtractor = kind(valueRange=VALUE_RANGES[dtype])
+    subtractor.applyBatch(frames)
+    before, picture = copy.deepcopy(subtractor), subtractor.getBackgroundImage()
+    assert (picture.dtype, picture.shape) == (dtype, (64, 64) if channels == 1 else (64, 64, channels))
+    low, high = VALUE_RANGES[dtype] or (0, 255)
+    colours = 1 if channels < 3 else 3  # some algorithms ignore alpha
+    levels = (np.atleast_3d(picture)[..., :colours].astype(float) - low) * 255 / (high - low)
+    assert np.abs(levels - TEXTURE[..., :colours]).mean() < 2.5
+    destination = np.zeros_like(picture)
+    assert subtractor.getBackgroundImage(destination) is destination
+    assert_same(destination, picture)
+    assert_same_model(subtractor, before)
+
+
+def test_a_given_background_finds_the_object_at_once(kind):
+    subtractor, clean = kind(), np.rint(TEXTURE).astype(np.uint8)
+    masks_of(subtractor, scene(5, with_object=True))
+    subtractor.setBackgroundImage(clean)
+    np.testing.assert_allclose(subtractor.getBackgroundImage(), clean, atol=1)
+    assert_finds_only_the_object(subtractor.apply(scene(1, with_object=True)[0]))
+
+
+def test_scores_are_higher_for_background(kind):
+    if kind.NAME in ("MOG2", "KNN"):
+        assert not hasattr(kind, "getScoreImage")
+        return
+    assert kind().getScoreImage() is None
+    subtractor = trained(kind)
+    subtractor.apply(scene(1, with_object=True)[0])
+    scores = subtractor.getScoreImage()
+    assert (scores.dtype, scores.shape) == (np.float32, (64, 64))
+    assert np.median(scores[OBJECT]) < np.quantile(scores[:20], 0.01)
+    for holder in (subtractor, copy.deepcopy(subtractor)):
+        holder.getScoreImage()[:] = -7
+        assert_same(holder.getScoreImage(), scores)
+
+
+def through_a_file(subtractor, folder):
+    subtractor.saveModel(folder / "model")
+    return clbgs.loadModel(folder / "model")
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [
+        through_a_file,
+        lambda original, _: pickle.loads(pickle.dumps(original)),
+        lambda original, _: copy.deepcopy(original),
+    ],
+    ids=["file", "pickle", "deepcopy"],
+)
+@pytest.mark.parametrize("seen", [0, 1, 13])
+def test_a_duplicate_resumes_with_identical_masks(kind, duplicate, seen, tmp_path):
+    original, frames = kind(valueRange=(0, 250)), busy(40)
+    original.setROI(np.tri(21, 37, 20))
+    masks_of(original, frames[:seen])
+    twin = duplicate(original, tmp_path)
+    assert type(twin) is kind
+    assert_same_model(twin, original)
+    assert_same(masks_of(twin, frames[seen:]), masks_of(original, frames[seen:]))
+
+
+def test_a_model_moves_to_any_device_and_vector_width(kind, device):
+    subtractor = trained(kind)
+    subtractor.device = device
+    subtractor.getBackgroundImage()  # puts the model on the device
+    assert subtractor.device == device
+    assert_same_model(subtractor, trained(kind))
+    assert_finds_only_the_object(subtractor.apply(scene(1, with_object=True)[0]))
+
+
+def test_instances_are_independent_and_repeatable(kind):
+    subtractor, other, masks = kind(), kind(), []
+    for frame, distraction in zip(busy(60), busy(60, seed=1), strict=True):
+        masks.append(subtractor.apply(frame))
+        other.apply(distraction)
+    assert_same(np.array(masks), masks_of(kind(), busy(60)))
+
+
+def test_float_frames_in_zero_to_one_need_a_value_range(kind):
+    frames = with_channels(np.concatenate([scene(60), scene(1, with_object=True)]), 4) / np.float32(255)
+    subtractor = kind()
+    subtractor.apply(np.zeros_like(frames[0]))  # a constant frame settles nothing
+    for holder in (subtractor, copy.deepcopy(subtractor)):
+        for call in (holder.apply, holder.setBackgroundImage, lambda frame, h=holder: h.applyBatch([frame])):
+            with pytest.raises(clbgs.FrameError, match="valueRange"):
+                call(frames[0])
+    assert_finds_only_the_object(kind(valueRange=(0, 1)).applyBatch(frames)[-1])
+
+
+def test_dark_float_frames_pass_once_the_scale_is_settled(kind):
+    bright = with_channels(scene(1)[0], 4).astype(np.float32)
+    dark, subtractor = bright / 255, kind()
+    subtractor.apply(bright)
+    for holder in (subtractor, copy.deepcopy(subtractor)):
+        assert holder.apply(dark).shape == (64, 64)
+    assert kind().apply(np.rint(dark)).shape == (64, 64)
+    for name in (name for name, parameter in kind.PARAMETERS.items() if parameter.in_levels):
+        assert kind(**{name: kind.PARAMETERS[name].default / 2}).apply(dark).shape == (64, 64)
+
+
+def test_a_16_bit_object_is_found_with_a_value_range(kind):
+    frames = np.random.default_rng(0).normal(8000, 100, (201, 64, 64, 1))
+    frames[-1][OBJECT] += 1000
+    frames = with_channels(frames, 2).astype(np.uint16)
+    subtractor = kind(valueRange=(6000, 10_000))
+    assert_finds_only_the_object(subtractor.applyBatch(frames)[-1])
+    assert np.median(subtractor.getBackgroundImage()[..., 0]) == pytest.approx(8000, abs=30)
+    if kind.NAME == "MOG2":
+        assert kind().apply(frames[0]).shape == (64, 64)
+    else:
+        with pytest.raises(clbgs.FrameError, match="valueRange"):
+            kind().apply(frames[0])
+
+
+def test_precision_beyond_8_bits_is_kept(kind):
+    frame = np.full((8, 8, 2), 30_100, np.uint16)  # 8 bits would make it 30,069
+    subtractor = kind(valueRange=(0, 65_535))
+    masks_of(subtractor, [frame] * 10)
+    np.testing.assert_allclose(subtractor.getBackgroundImage()[..., 0], 30_100, atol=16)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_value_that_is_not_finite_is_255_and_leaves_the_model_alone(kind, value):
+    frames = with_channels(scene(80), 4).astype(np.float32)
+    subtractor = kind()
+    subtractor.applyBatch(frames[:60])
+    frames[(slice(60, 79), *OBJECT, 1)] = value
+    assert (subtractor.applyBatch(frames[60:79])[(slice(None), *OBJECT)] == 255).all()
+    assert all(np.isfinite(plane).all() for name, plane in subtractor._snapshot().planes.items() if name != "scores")
+    assert np.abs(subtractor.getBackgroundImage()[..., :3] - TEXTURE)[OBJECT].mean() < 2.5
+    assert (subtractor.apply(frames[79])[OBJECT] != 0).mean() < 0.05
