@@ -80,7 +80,7 @@ INLINE void push(Solver solver, Tile tile) {
         if (!any_lane(active)) break;
         // Only FORGET makes a pixel unreachable, since it must tell the neighbours.
         const ints supported = supported_height(node, heights);
-        heights.own = active & (supported < UNREACHABLE) ? supported : heights.own;
+        heights.own = (active & (supported < UNREACHABLE)) ? supported : heights.own;
         send(&node, heights, DOWN);
         send(&node, heights, UP);
         const ints rightwards = send(&node, heights, RIGHT), leftwards = send(&node, heights, LEFT);

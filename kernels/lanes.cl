@@ -5,7 +5,9 @@
 
 #define JOIN_TOKENS(a, b) a##b
 #define JOIN(a, b) JOIN_TOKENS(a, b)
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLLED _Pragma("unroll")
 
 #if LANES == 1

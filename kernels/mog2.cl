@@ -86,9 +86,9 @@ INLINE Verdict match_and_age(Mixture mixture, ints modes, Pixels pixels, Step st
         total = live ? total + kept : total;
         for (int rank = mode; rank > 0 && any_lane(matches); rank--) matches = overtake(mixture, rank, matches, weight);
     }
-    const floats normaliser = (total > FLT_EPSILON) | (total < -FLT_EPSILON) ? 1.0f / total : (floats)0.0f;
+    const floats normaliser = ((total > FLT_EPSILON) | (total < -FLT_EPSILON)) ? 1.0f / total : (floats)0.0f;
     for (int mode = 0; mode < visited; mode++)
-        WEIGHT(mode) = pixels.judged & (mode < verdict.modes) ? WEIGHT(mode) * normaliser : WEIGHT(mode);
+        WEIGHT(mode) = (pixels.judged & (mode < verdict.modes)) ? WEIGHT(mode) * normaliser : WEIGHT(mode);
     return verdict;
 }
 
@@ -98,7 +98,7 @@ INLINE ints add_mode(Mixture mixture, ints modes, truth where, Colour colour, St
     int used = 0;
     for (; any_lane(where & (used < modes)); used++) {
         const truth fresh = where & (modes == used + 1);
-        const floats aged = where & (used < modes) ? WEIGHT(used) * (1.0f - step.rate) : WEIGHT(used);
+        const floats aged = (where & (used < modes)) ? WEIGHT(used) * (1.0f - step.rate) : WEIGHT(used);
         WEIGHT(used) = fresh ? (floats)(used == 0 ? 1.0f : step.rate) : aged;
         if (!any_lane(fresh)) continue;
         FOR_EACH_CHANNEL(c) GAUSSIAN(used, c) = fresh ? colour.at[c] : GAUSSIAN(used, c);

@@ -36,7 +36,7 @@ INLINE Survey survey_slots(global const samples *vectors, global const floats *w
     Colour raw;
     FOR_EACH_CHANNEL(c) raw.at[c] = to_floats(pixel.at[c]);
     Survey survey = {(floats)0.0f, (floats)INFINITY, (ints)0};
-    _Pragma("unroll 4") for (int slot = 0; slot < SLOTS; slot++) {
+    for (int slot = 0; slot < SLOTS; slot++) {
         const floats weight = WEIGHT(slot);
         survey.sum += weight * kernel_value(vectors, tile, slot, raw, sharpness);
         survey.lightest_slot = weight < survey.lightest_weight ? (ints)slot : survey.lightest_slot;
