@@ -8,6 +8,7 @@ from clbgs.algorithms.silk import BackgroundSubtractorSILK
 from clbgs.algorithms.silk_gc import BackgroundSubtractorSILKGC
 from clbgs.errors import DeviceError, FileError, FrameError, ParameterError, error
 from clbgs.opencl.devices import devices
+from clbgs.patching import patch
 from clbgs.subtractor import BackgroundSubtractor
 
 createBackgroundSubtractorILK = BackgroundSubtractorILK
@@ -36,4 +37,5 @@ __all__ = [
     "devices",
     "error",
     "loadModel",
+    "patch",
 ]

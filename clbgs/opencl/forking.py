@@ -1,6 +1,9 @@
 """OpenCL's threads do not survive fork, and a child that uses them hangs. This turns the hang into an error."""
 
 import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 from clbgs.errors import DeviceError
 
@@ -9,6 +12,18 @@ _started_in: int | None = None
 
 def is_unsafe_child() -> bool:
     return _started_in is not None and _started_in != os.getpid()
+
+
+def _notice_others_use() -> None:
+    """The program may have started PoCL by itself, through pyopencl or cv2.UMat."""
+    global _started_in
+    with suppress(OSError):
+        if _started_in is None and b"libpocl" in Path("/proc/self/maps").read_bytes():
+            _started_in = os.getpid()
+
+
+if sys.platform == "linux":
+    os.register_at_fork(before=_notice_others_use)
 
 
 def claim_opencl() -> None:

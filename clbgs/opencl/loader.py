@@ -16,18 +16,27 @@ from platformdirs import user_cache_path
 _NVIDIA_DRIVER = "libnvidia-opencl.so.1"
 _NVIDIA_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64")
 
+_private_caches: dict[int, str] = {}  # by the process that made it, since a forked child must leave it
 
-def _writable_cache() -> Path:
-    """The user's cache folder or, if that is read-only, a private one for this process."""
+
+def _writable_cache() -> Path | None:
+    """The user's cache folder or, if that is read-only, a private one for this process. A GPU needs neither."""
     with suppress(OSError):
         folder = user_cache_path("clbgs", appauthor=False, ensure_exists=True)
         tempfile.TemporaryFile(dir=folder).close()
         return folder
-    folder, owner = Path(tempfile.mkdtemp(prefix="clbgs-")), os.getpid()
-    register(lambda: rmtree(folder, ignore_errors=True) if os.getpid() == owner else None)
-    os.environ.setdefault("POCL_CACHE_DIR", str(folder))
     os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
-    return folder
+    with suppress(OSError):
+        private = _private_caches[os.getpid()] = tempfile.mkdtemp(prefix="clbgs-")
+        os.environ.setdefault("POCL_CACHE_DIR", private)
+        return Path(private)
+    return None
+
+
+@register
+def remove_private_cache() -> None:
+    if os.getpid() in _private_caches:
+        rmtree(_private_caches[os.getpid()], ignore_errors=True)
 
 
 def _announce_unregistered_runtimes() -> None:
@@ -63,4 +72,4 @@ with _own_symbols_first():
     import pyopencl as cl
 import pyopencl.array as cl_array  # noqa: E402
 
-__all__ = ["CACHE_FOLDER", "cl", "cl_array"]
+__all__ = ["CACHE_FOLDER", "cl", "cl_array", "remove_private_cache"]

@@ -33,8 +33,10 @@ def identity(device: cl.Device) -> str:
 def find_fault(device: cl.Device) -> str | None:
     """Why the device cannot be used, or None if it can."""
     # PoCL links each kernel with the system's linker, and aborts the process if it cannot.
-    if not is_pocl(device) or getattr(sys, "frozen", False):
+    if not is_pocl(device) or getattr(sys, "frozen", False) or not sys.executable:
         return _run_here(device)
+    if CACHE_FOLDER is None:
+        return "it needs a writable folder, and there is none: set XDG_CACHE_HOME or TMPDIR to one"
     passed = CACHE_FOLDER / f"passed-{_fingerprint(device)}"
     if passed.exists():
         return None
@@ -65,7 +67,7 @@ def _run_here(device: cl.Device) -> str | None:
 
 def _run_in_child(device: cl.Device) -> str | None:
     # An empty kernel cache, or an earlier link would hide a missing linker.
-    with tempfile.TemporaryDirectory() as empty_cache:
+    with tempfile.TemporaryDirectory(dir=CACHE_FOLDER) as empty_cache:
         search_path = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).resolve().parents[2])])
         try:
             child = subprocess.run(

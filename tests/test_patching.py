@@ -1,0 +1,64 @@
+import copy
+import pickle
+
+import pytest
+from contract import assert_same, busy, masks_of
+
+import clbgs
+
+cv2 = pytest.importorskip("cv2")
+
+
+def test_both_factories_are_replaced_until_the_block_ends():
+    originals = cv2.createBackgroundSubtractorMOG2, cv2.createBackgroundSubtractorKNN
+    with pytest.raises(KeyError), clbgs.patch():
+        mog2, knn = cv2.createBackgroundSubtractorMOG2(20, 30, False), cv2.createBackgroundSubtractorKNN(history=9)
+        raise KeyError
+    assert repr(mog2) == "BackgroundSubtractorMOG2(history=20, varThreshold=30.0, detectShadows=False)"
+    assert repr(knn) == "BackgroundSubtractorKNN(history=9)"
+    assert (cv2.createBackgroundSubtractorMOG2, cv2.createBackgroundSubtractorKNN) == originals
+
+
+def test_a_plain_call_patches_at_once_and_patches_nest():
+    outer = clbgs.patch()
+    try:
+        with clbgs.patch("knn", history=7):
+            assert cv2.createBackgroundSubtractorKNN(100).getHistory() == 7
+        assert type(cv2.createBackgroundSubtractorMOG2()) is clbgs.BackgroundSubtractorMOG2
+        factory = pickle.loads(pickle.dumps(cv2.createBackgroundSubtractorKNN))
+    finally:
+        outer.undo()
+    assert type(cv2.createBackgroundSubtractorMOG2()) is cv2.BackgroundSubtractorMOG2
+    assert repr(factory(3)) == "BackgroundSubtractorKNN(history=3)"
+
+
+@pytest.mark.parametrize("mistake", [{"algorithm": "MOG3"}, {"varThreshold": 5}, {"algorithm": "SILK", "sigma": -1}])
+def test_a_mistake_is_refused_before_anything_is_patched(mistake):
+    with pytest.raises(clbgs.ParameterError):
+        clbgs.patch(**mistake)
+    assert type(cv2.createBackgroundSubtractorMOG2()) is cv2.BackgroundSubtractorMOG2
+
+
+@pytest.mark.parametrize("asked_for", ["MOG2", "KNN"])
+def test_any_algorithm_answers_every_method_of_cv2s_class(kind, asked_for, tmp_path):
+    theirs = getattr(cv2, f"createBackgroundSubtractor{asked_for}")(40, 25, False)
+    with clbgs.patch(kind.NAME):
+        ours = getattr(cv2, f"createBackgroundSubtractor{asked_for}")(40, 25, detectShadows=False)
+    assert isinstance(ours, type(theirs))
+    assert all(callable(getattr(ours, name)) for name in dir(theirs) if not name.startswith("_"))
+    shared = {name: value for name, value in {"history": 40, "detectShadows": False}.items() if name in kind.PARAMETERS}
+    expected = kind(40, 25, False) if asked_for == kind.NAME else kind(**shared)
+    assert_same(masks_of(ours, busy()), masks_of(expected, busy()))
+
+    for duplicate in (copy.deepcopy(ours), pickle.loads(pickle.dumps(ours))):
+        assert isinstance(duplicate, type(theirs)) and duplicate.getHistory() == 40
+        assert_same(duplicate.getBackgroundImage(), expected.getBackgroundImage())
+    for setter in (name for name in dir(theirs) if name.startswith("set")):
+        getter = setter.replace("set", "get", 1)
+        getattr(ours, setter)(getattr(theirs, getter)())
+        assert getattr(ours, getter)() == pytest.approx(getattr(theirs, getter)())
+    theirs.setHistory(77)
+    theirs.save(str(tmp_path / "p.yml"))
+    storage = cv2.FileStorage(str(tmp_path / "p.yml"), cv2.FILE_STORAGE_READ)
+    ours.read(storage.getFirstTopLevelNode())
+    assert ours.apply(busy(1)[0]).shape == (21, 37)
