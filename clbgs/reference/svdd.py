@@ -110,7 +110,7 @@ def _boundaries(weights: Doubles, limits: Doubles, remoteness: Doubles) -> Doubl
     free = np.where(limits - weights > LEAST_WEIGHT, weights, 0)
     mean = (free * remoteness).sum(axis=1) / free.sum(axis=1).clip(min=LEAST_WEIGHT)
     least = np.where(weights > 0, remoteness, 1).min(axis=1)
-    return np.where(free.any(axis=1), mean, least).clip(min=0)
+    return np.asarray(np.where(free.any(axis=1), mean, least).clip(min=0))
 
 
 @dataclass
