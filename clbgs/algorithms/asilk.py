@@ -1,0 +1,187 @@
+"""Adaptive SILK, the recommended subtractor. See docs/asilk.md."""
+
+import math
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from clbgs.frames import FrameFormat
+from clbgs.model import Counters, Design, Grid, Job, Model
+from clbgs.opencl.planes import Array, Plane, Table
+from clbgs.parameters import Parameter
+from clbgs.subtractor import ScoringSubtractor
+
+# These mirror kernels/asilk_layout.cl.
+SLOTS = 5
+BLOCK, CELL, REGION = 16, 4, 16
+NOVELTY_UNITS = 256
+_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 12, 6
+_OLDEST = 2**20
+
+_SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "restart", "blobs", "learn", "output")
+_KERNELS = (
+    *("reduce_frame", "follow_light", "score_pixels", "pool_evidence", "survey_cells", "judge_blobs"),
+    *("learn_pixels", "count_votes", "write_mask", "draw_background"),
+)
+# The working picture has at least this many pixels, and under four times as many.
+_WORKING_AREA = 120_000
+# Slower rates make updates rarer, not lighter, since 16-bit weights would round them away.
+_SLOWEST_RATE = 0.0005
+_AGE_OF_A_GIVEN_BACKGROUND = 100
+
+
+class Step(NamedTuple):
+    """One frame's settings. The defaults from `threshold` on are the tuned constants."""
+
+    learns: int = 1
+    first_age: int = 1
+    hold: int = 0
+    marks_shadows: int = 0
+    sensitivity: float = 1.0
+    cap: float = 0.02  # greatest weight of a background sample; weights decay by a tenth of it
+    spread_rate: float = 0.01
+    threshold: float = 7.0  # of novelty
+    hysteresis: float = 3.0  # how far last frame's mask lowers it
+    least_spread: float = 3.4
+    relative_spread: float = 0.05  # of luma
+    darkest_shade: float = 0.8  # darkening down to this ratio is cheap
+    least_jump: float = 0.05  # of log gain
+    gain_rate: float = 0.3
+    ghost_ratio: float = 1.3
+    relit_share: float = 0.7
+    hole_novelty: float = 1.0
+    restless: float = 0.2  # flicker at which a pixel learns under the mask
+    zone_share: float = 0.1  # of the cap, beside an object
+    trim: float = 0.5
+    patience: int = 50  # doubt at which the model restarts; 0 never restarts
+
+
+def _parts(length: int, part: int) -> int:
+    return -(-length // part)
+
+
+class BackgroundSubtractorASILK(ScoringSubtractor):
+    """SILK's learner on colour and texture, steered by its own cleaned mask.
+
+    It holds stopped objects, drops ghosts, follows the light, and starts afresh when the camera is knocked.
+    """
+
+    NAME = "ASILK"
+    CONSTANTS: ClassVar[Step] = Step()
+
+    sensitivity: Parameter[float] = Parameter(
+        default=1.0, meaning="Higher finds fainter objects, and more noise.", low=0.25, high=4
+    )
+    holdFrames: Parameter[int] = Parameter(
+        default=2000, meaning="Frames for which an object that has stopped stays foreground.", high=10**9
+    )
+    detectShadows: Parameter[bool] = Parameter(default=False, meaning="Mark shadows with 127.")
+    downscale: Parameter[int] = Parameter(
+        default=0,
+        meaning="Side of the squares of pixels that are judged as one; 0 chooses it from the frame's size.",
+        high=64,
+        restarts=True,
+    )
+
+    getSensitivity, setSensitivity = sensitivity.accessors()
+    getHoldFrames, setHoldFrames = holdFrames.accessors()
+    getDetectShadows, setDetectShadows = detectShadows.accessors()
+    getDownscale, setDownscale = downscale.accessors()
+
+    def getScoreImage(self) -> Array | None:
+        """The log of each pixel's likelihood in the last frame: near 0 for background, under -7 for objects."""
+        with self._lock, self._engine:
+            frames = self._engine.format
+            if frames is None:
+                return None
+            rows, columns = (np.arange(length) // self._scale(frames) for length in frames.size)
+            return self._engine.plane("scores")[np.ix_(rows, columns)] / np.float32(NOVELTY_UNITS)
+
+    def _scale(self, frames: FrameFormat) -> int:
+        return self.downscale or max(1, math.isqrt(frames.height * frames.width // _WORKING_AREA))
+
+    def _design(self, frames: FrameFormat) -> Design:
+        scale = self._scale(frames)
+        height, blocks = _parts(frames.height, scale), _parts(frames.width, scale * BLOCK)
+        pixels, regions = (height, blocks * BLOCK), (_parts(height, REGION), blocks)
+        cells = _parts(height, CELL), blocks * BLOCK // CELL
+        planes = (
+            Table("slots", np.int16, (SLOTS, height, blocks, _FEATURES, BLOCK)),
+            Table("records", np.uint16, (height, blocks, _RECORD, BLOCK)),
+            Table("held", np.int32, pixels, limit=2**30 + 1),
+            Table("scores", np.int16, pixels),
+            Table("log_gains", np.float32, regions),
+            Table("drifts", np.int32, (*regions, 2)),
+            Table("suspects", np.uint8, cells),
+            Table("status", np.int32, (5,), limit=_OLDEST),
+            Plane("backdrop", np.float32, depth=frames.channels),
+        )
+        scratch = (
+            Table("sheets", np.uint16, (_SHEETS, height + _MARGIN_ROWS, (blocks + 1) * BLOCK)),
+            Table("samples_taken", np.uint16, pixels),
+            Table("gains", np.float32, (4, *regions)),
+            Table("tallies", np.int32, (_TALLIES,)),
+            Table("cells", np.uint8, cells),
+            Table("cell_sums", np.int32, (*cells, _BLOB_SUMS)),
+            Table("runs", np.int32, (1 + math.prod(cells), 4 + _BLOB_SUMS)),
+            Table("run_counts", np.int32, cells[:1]),
+        )
+        # Every slot and record is read; the records and one slot are written, and a quarter of the backdrop is both.
+        working_traffic = 2 * (SLOTS + 1) * _FEATURES + 2 * (2 * _RECORD + 4) + 2
+        return Design(
+            sources=tuple(f"asilk_{name}.cl" for name in _SOURCES),
+            planes=planes,
+            defines={"SLOTS": SLOTS, "SCALE": scale},
+            scratch=scratch,
+            arguments=dict.fromkeys(_KERNELS, tuple(plane.name for plane in planes + scratch)),
+            lower_to_fit="the frame size, or raise downscale",
+            quiet_traffic=working_traffic // scale**2 + 2 * frames.channels,
+        )
+
+    def _initial_counters(self) -> Counters:
+        return {"frames": 0, "owed_updates": 0}
+
+    def _next_step(self, counters: Counters, rate: float | None) -> Step:
+        step = self.CONSTANTS._replace(
+            hold=self.holdFrames, marks_shadows=int(self.detectShadows), sensitivity=self.sensitivity
+        )
+        if rate is None:
+            return step
+        if rate == 0:
+            return step._replace(learns=0)
+        updates, counters["owed_updates"] = divmod(counters["owed_updates"] + min(rate / _SLOWEST_RATE, 1), 1)
+        due = max(rate, _SLOWEST_RATE) * updates
+        return step._replace(hold=int(min(self.holdFrames, 1 / rate)), cap=10 * due, spread_rate=min(5 * due, 0.1))
+
+    def _launch(self, model: Model, job: Job) -> None:
+        scale = self._scale(model.format)
+        height, width = (_parts(length, scale) for length in model.format.size)
+        for frame, _ in job.each_frame():
+            model.launch("reduce_frame", frame, grid=_grid(model, "reduce_frame", width, height))
+            _launch_one_group(model, "follow_light", frame)
+            for name in ("score_pixels", "pool_evidence"):
+                model.launch(name, frame, grid=_grid(model, name, width, height))
+            cells = _grid(model, "survey_cells", _parts(width, CELL), _parts(height, CELL))
+            model.launch("survey_cells", frame, grid=cells)
+            _launch_one_group(model, "judge_blobs", frame)
+            for name in ("learn_pixels", "count_votes") if scale > 1 else ("learn_pixels",):
+                model.launch(name, frame, grid=_grid(model, name, width, height))
+            model.launch("write_mask", frame)
+
+    def _launch_adoption(self, model: Model, job: Job) -> None:
+        steps = [self.CONSTANTS._replace(first_age=_AGE_OF_A_GIVEN_BACKGROUND)]
+        self._launch(model, job._replace(packed_steps=model.pack(steps)))
+
+
+def _grid(model: Model, kernel: str, width: int, height: int) -> Grid:
+    """A work-item for each row on a CPU, and for each of width x height places on a GPU."""
+    if model.runtime.tuning.lanes > 1:
+        return Grid((1, height), (1, 1))
+    across = min(2 * BLOCK, model.largest_group(kernel))
+    down = model.largest_group(kernel) // across
+    return Grid((_parts(width, across) * across, _parts(height, down) * down), (across, down))
+
+
+def _launch_one_group(model: Model, kernel: str, job: Job) -> None:
+    workers = model.largest_group(kernel)
+    model.launch(kernel, job, grid=Grid((workers, 1), (workers, 1)))

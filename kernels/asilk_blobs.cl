@@ -1,0 +1,142 @@
+// Joins cells into blobs and gaps, fills the gaps that are holes, and drops the blobs that are ghosts.
+// One work-group does it all, on runs of cells.
+
+enum { CELL_AREA = 31, CELL_IN_HOLE = 32, CELL_IN_GHOST = 64 };
+enum { GAP_NOVELTY = MOTION };  // a gap has an area and this, in 1/16
+#define OUTSIDE 0               // the run that gaps at the picture's rim belong to
+
+typedef struct { int start, end, covered, parent, sums[BLOB_SUMS]; } Run;
+
+typedef struct {
+    global uchar *cells;
+    global Run *runs;
+    global int *counts;
+    int across, down;
+} Blobs;
+
+INLINE int first_run(Blobs blobs, int row) { return 1 + row * blobs.across; }
+#define FOR_EACH_RUN(run, row) \
+    for (global Run *run = blobs.runs + first_run(blobs, row), *last = run + blobs.counts[row]; run < last; run++)
+
+INLINE void find_runs(Scene scene, Blobs blobs, global const int *cell_sums, int row) {
+    global const uchar *cells = blobs.cells + cell_at(scene, 0, row);
+    int index = first_run(blobs, row);
+    for (int x = 0; x < blobs.across; index++) {
+        Run run = {x, x, cells[x] != 0, index, {0}};
+        for (; x < blobs.across && (cells[x] != 0) == run.covered; x++)
+            if (run.covered) UNROLLED for (int sum = 0; sum < BLOB_SUMS; sum++)
+                run.sums[sum] += cell_sums[(size_t)cell_at(scene, x, row) * BLOB_SUMS + sum];
+        run.end = x;
+        if (!run.covered && (run.start == 0 || x == blobs.across || row == 0 || row == blobs.down - 1)) run.parent = OUTSIDE;
+        blobs.runs[index] = run;
+    }
+    blobs.counts[row] = index - first_run(blobs, row);
+}
+
+INLINE int parent_of(Blobs blobs, int index) {
+    return LANES == 1 ? atomic_or(&blobs.runs[index].parent, 0) : blobs.runs[index].parent;
+}
+
+INLINE int root_of(Blobs blobs, int index) {
+    for (int parent; (parent = parent_of(blobs, index)) != index;) index = parent;
+    return index;
+}
+
+// If another work-item moves the higher root first, its new parent is joined in turn.
+INLINE void unite(Blobs blobs, int a, int b) {
+    while ((a = root_of(blobs, a)) != (b = root_of(blobs, b))) {
+        const int low = lesser(a, b), high = greater(a, b);
+        a = atomic_min(&blobs.runs[high].parent, low);
+        b = low;
+    }
+}
+
+INLINE void join_to_row_above(Blobs blobs, int row) {
+    int above = first_run(blobs, row - 1), here = first_run(blobs, row);
+    for (int x = 0; x < blobs.across;) {
+        const int end_above = blobs.runs[above].end, end_here = blobs.runs[here].end;
+        if (blobs.runs[above].covered == blobs.runs[here].covered) unite(blobs, above, here);
+        x = lesser(end_above, end_here);
+        above += end_above == x;
+        here += end_here == x;
+    }
+}
+
+// From two pixels of each cell. A gap off the rim has only whole cells.
+INLINE int gap_novelty(Scene scene, global const Run *run, int row) {
+    int sum = 0;
+    for (int x = run->start; x < run->end; x++) {
+        UNROLLED for (int offset = 1; offset <= 2; offset++) {
+            const Spot spot = {x * CELL + offset, row * CELL + offset};
+            sum += lesser(-scene.scores[pixel_of(scene, spot)], 6 * (int)NOVELTY_UNITS) >> 4;
+        }
+    }
+    return sum;
+}
+
+INLINE void add_to_root(Scene scene, Blobs blobs, global Run *run, int row) {
+    global Run *root = blobs.runs + root_of(blobs, run - blobs.runs);
+    if (run->covered) {
+        if (root != run) UNROLLED for (int sum = 0; sum < BLOB_SUMS; sum++) group_add(&root->sums[sum], run->sums[sum]);
+    } else if (root != blobs.runs + OUTSIDE) {
+        group_add(&root->sums[AREA], 2 * (run->end - run->start));
+        group_add(&root->sums[GAP_NOVELTY], gap_novelty(scene, run, row));
+    }
+}
+
+// A still blob is no object if its outline is sharper in the model, or if it has the model's texture in other light.
+INLINE bool is_suspect(Step step, global const int *sums) {
+    const bool uncovered = sums[MODEL_SLOPES] > step.ghost_ratio * sums[FRAME_SLOPES];
+    const bool relit = sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20);
+    return (uncovered || relit) && sums[MOTION] < 0.3f * sums[AREA];
+}
+
+// A cell is in a ghost once it has been suspect in two frames running.
+INLINE void judge_run(Scene scene, Blobs blobs, Step step, global uchar *suspects, global const Run *run, int row) {
+    global const int *sums = blobs.runs[root_of(blobs, run - blobs.runs)].sums;
+    const int first = cell_at(scene, run->start, row), end = cell_at(scene, run->end, row);
+    const bool suspect = run->covered && is_suspect(step, sums);
+    if (suspect) for (int cell = first; cell < end; cell++) blobs.cells[cell] |= suspects[cell] ? CELL_IN_GHOST : 0;
+    if (!run->covered && sums[GAP_NOVELTY] > 16 * step.hole_novelty * sums[AREA])
+        for (int cell = first; cell < end; cell++) blobs.cells[cell] = CELL_IN_HOLE;
+    if (step.learns) for (int cell = first; cell < end; cell++) suspects[cell] = suspect;
+}
+
+INLINE bool is_surrounded(Scene scene, Blobs blobs, int x, int y) {
+    return blobs.cells[cell_at(scene, x - (x > 0), y)] && blobs.cells[cell_at(scene, x + (x < blobs.across - 1), y)] &&
+           blobs.cells[cell_at(scene, x, y - (y > 0))] && blobs.cells[cell_at(scene, x, y + (y < blobs.down - 1))];
+}
+
+INLINE void relabel_cell(Scene scene, int x, int y, bool ghost) {
+    for (int row = y * CELL; row < lesser((y + 1) * CELL, scene.height); row++) {
+        for (Spot spot = {x * CELL, row}; spot.x < lesser((x + 1) * CELL, scene.width); spot.x++) {
+            if (*sheet_at(scene, TRAITS, spot) & SCORED)
+                *sheet_at(scene, LABELS, spot) = ghost ? GHOST : *sheet_at(scene, CONTRASTS, spot) | OBJECT;
+        }
+    }
+}
+
+INLINE void relabel_run(Scene scene, Blobs blobs, global const Run *run, int row) {
+    if (!blobs.cells[cell_at(scene, run->start, row)]) return;
+    for (int x = run->start; x < run->end; x++) {
+        const int cell = blobs.cells[cell_at(scene, x, row)];
+        if (cell & CELL_IN_GHOST || (cell != CELL * CELL && is_surrounded(scene, blobs, x, row)))
+            relabel_cell(scene, x, row, cell & CELL_IN_GHOST);
+    }
+}
+
+kernel void judge_blobs(ASILK_ARGUMENTS) {
+    OPEN_SCENE;
+    const Blobs blobs = {cells, (global Run *)runs, run_counts, parts(scene.width, CELL), parts(scene.height, CELL)};
+    if (get_local_id(0) == 0 && step.learns) review_model(step, status, tallies);
+    SHARE_OUT(row, blobs.down) find_runs(scene, blobs, cell_sums, row);
+    MEET;
+    SHARE_OUT(row, blobs.down - 1) join_to_row_above(blobs, row + 1);
+    MEET;
+    SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) add_to_root(scene, blobs, run, row);
+    MEET;
+    SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) judge_run(scene, blobs, step, suspects, run, row);
+    MEET;
+    SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) relabel_run(scene, blobs, run, row);
+    SHARE_OUT(region, tallies[RESTARTS] ? parts(scene.height, REGION) * scene.blocks : 0) log_gains[region] = 0, gains[region] = 1;
+}

@@ -1,0 +1,107 @@
+// Follows the light: each region's gain drifts with its background, and all of them jump together.
+
+#define FEWEST_SAMPLES 32
+#define WIDEST_LOG_GAIN 0.8f
+
+typedef struct {
+    int weighted[BINS], plain[BINS];  // the first trusts samples under last frame's mask less
+    int taken, coloured, log_gain_sum;
+    float jump;
+} Census;
+
+INLINE void count_samples(Scene scene, global const ushort *samples_taken, local Census *census) {
+    const int spacing = sample_spacing(scene);
+    int taken = 0, coloured = 0;
+    SHARE_OUT(row, parts(scene.height, spacing)) {
+        for (Spot spot = {0, row}; spot.x < scene.width; spot.x += spacing) {
+            const int sample = samples_taken[pixel_of(scene, spot)];
+            group_add(&census->weighted[sample % BINS], sample & COVERED ? 1 : 5);
+            group_add(&census->plain[sample % BINS], 1);
+            taken += (sample & (TAKEN | COVERED)) == TAKEN;
+            coloured += (sample & (COLOURED | COVERED)) == COLOURED;
+        }
+    }
+    group_add(&census->taken, taken);
+    group_add(&census->coloured, coloured);
+}
+
+INLINE int bins_around(local const int *bins, int centre, int radius) {
+    int sum = 0;
+    for (int bin = centre - radius; bin <= centre + radius; bin++) sum += bins[bin];
+    return sum;
+}
+
+INLINE int likeliest_bin(local const int *bins) {
+    int best = BINS / 2, most = 0;
+    for (int bin = 5; bin < BINS - 4; bin++) {
+        int votes = 0;
+        UNROLLED for (int offset = -3; offset <= 3; offset++) votes += bins[bin + offset] * (4 - (offset < 0 ? -offset : offset));
+        if (votes > most) most = votes, best = bin;
+    }
+    return best;
+}
+
+// The change of log gain that most samples share, if any. `discord` tells that few of them agree.
+INLINE float find_jump(Step step, local const Census *census, global int *discord) {
+    const int total = bins_around(census->plain, BINS / 2, BINS / 2 - 1), mode = likeliest_bin(census->weighted);
+    if (total < FEWEST_SAMPLES) return 0;
+    *discord = 10 * bins_around(census->plain, mode, 4) < 3 * total;
+    // If a tenth of the picture is just as it was, the rest is a large object and not the light.
+    const int darker = bins_around(census->plain, BINS / 2 - 3, 1), lighter = bins_around(census->plain, BINS / 2 + 3, 1);
+    if (10 * (bins_around(census->plain, BINS / 2, 1) - greater(darker, lighter)) > total) return 0;
+    int moment = 0;
+    for (int offset = -4; offset <= 4; offset++) moment += census->weighted[mode + offset] * offset;
+    const float jump = (mode - BINS / 2 + (float)moment / bins_around(census->weighted, mode, 4)) / BINS_PER_UNIT;
+    return jump > step.least_jump || jump < -step.least_jump ? jump : 0;
+}
+
+// A region under an object has no background to go by, and follows its neighbours.
+INLINE float smoothed_log_gain(global const float2 *drifted, int x, int y, int across, int down) {
+    float sum = 0, weight = 0;
+    const float own = drifted[y * across + x].x;
+    UNROLLED for (int row = y - 1; row <= y + 1; row++) {
+        UNROLLED for (int column = x - 1; column <= x + 1; column++) {
+            const float2 other = drifted[greater(0, lesser(row, down - 1)) * across + greater(0, lesser(column, across - 1))];
+            sum += other.x * other.y;
+            weight += other.y;
+        }
+    }
+    // The leak hands a lasting change over to the slots.
+    const float smoothed = (own + 0.3f * (sum / weight - own)) * 0.999f;
+    return smoothed > -1.0f ? lesser(smoothed, 1.0f) : -1.0f;
+}
+
+kernel void follow_light(ASILK_ARGUMENTS) {
+    OPEN_SCENE;
+    local Census census;
+    const int down = parts(scene.height, REGION), regions = down * scene.blocks;
+    const bool leads = get_local_id(0) == 0;
+    global float2 *drifted = (global float2 *)(gains + 2 * regions);
+    SHARE_OUT(bin, BINS) census.weighted[bin] = census.plain[bin] = 0;
+    SHARE_OUT(tally, TALLIES) tallies[tally] = 0;
+    if (leads) census.taken = census.coloured = census.log_gain_sum = 0;
+    SHARE_OUT(region, regions) {
+        const float drift = drifts[2 * region] / DRIFT_UNITS, weight = greater(drifts[2 * region + 1], 0) / DRIFT_UNITS;
+        drifted[region] = (float2)(log_gains[region] + step.gain_rate * drift / (weight + 8), weight / 64 + 0.02f);
+    }
+    MEET;
+    count_samples(scene, samples_taken, &census);
+    MEET;
+    if (leads) census.jump = find_jump(step, &census, tallies + DISCORD);
+    MEET;
+    int sum = 0;
+    SHARE_OUT(region, regions) {
+        const float log_gain = smoothed_log_gain(drifted, region % scene.blocks, region / scene.blocks, scene.blocks, down) + census.jump;
+        gains[region] = gain_from(log_gain);
+        sum += (int)(log_gain * 256);
+        if (step.learns) log_gains[region] = log_gain, drifts[2 * region] = drifts[2 * region + 1] = 0;
+    }
+    group_add(&census.log_gain_sum, sum);
+    MEET;
+    if (leads) {
+        const float mean = census.log_gain_sum / (256.0f * regions);
+        tallies[OUT_OF_RANGE] = census.jump != 0 && (mean > WIDEST_LOG_GAIN || mean < -WIDEST_LOG_GAIN);
+        tallies[SAMPLES] = census.taken;
+        tallies[COLOURED_SAMPLES] = census.coloured;
+    }
+}
