@@ -1,7 +1,9 @@
 """A synthetic scene with known ground truth: people cross a square, in front of rippling water."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +13,43 @@ from clbgs.opencl.planes import Array
 _NOISE_FIELDS = 7
 _COATS = ((40, 40, 190), (170, 80, 30), (40, 170, 220), (150, 50, 140), (35, 35, 35), (225, 225, 215))
 
+Scene = Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]
+
+
+class _Walk(NamedTuple):
+    row: float  # in frame heights
+    speed: float  # in frame heights per frame
+    start: int
+    stop: float = np.inf
+
 
 def synthetic_scene(
     width: int = 640, height: int = 360, *, walkers: int = 4, noise: float = 2.5, seed: int = 0
-) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
+) -> Scene:
     """Endless (BGR frame, true mask) pairs. The scene starts empty."""
-    rng = np.random.default_rng(seed)
+    return _scene(width, height, noise, np.random.default_rng(seed), partial(_random_walks, walkers))
+
+
+def demo_scene(width: int, height: int) -> Scene:
+    """The same square with two things that trouble a subtractor: glints on the water, and a walker who stops."""
+    walks = [_Walk(0.5, 0.007, 5), _Walk(0.62, 0.009, 15, stop=140), _Walk(0.78, 0.006, 10), _Walk(0.7, 0.008, 90)]
+    return _scene(width, height, 2.5, np.random.default_rng(0), lambda _: walks, glints=0.004)
+
+
+def _random_walks(walkers: int, rng: np.random.Generator) -> list[_Walk]:
+    return [
+        _Walk(rng.uniform(0.42, 0.8), rng.uniform(0.004, 0.008), int(rng.integers(20, 140))) for _ in range(walkers)
+    ]
+
+
+def _scene(
+    width: int,
+    height: int,
+    noise: float,
+    rng: np.random.Generator,
+    plan_walks: Callable[[np.random.Generator], list[_Walk]],
+    glints: float = 0,
+) -> Scene:
     rows, columns = np.mgrid[:height, :width].astype(np.float32) / height
     shore = int(0.3 * height)
     still = _square(rows, columns, rng)
@@ -24,18 +57,21 @@ def synthetic_scene(
     ripple_phase = 150 * rows[:shore] + 3 * np.sin(17 * columns[:shore] + 40 * rows[:shore])
     # A few fields at random offsets look like fresh noise and cost far less.
     noise_fields = rng.standard_normal((_NOISE_FIELDS, height + 16, width, 3), np.float32) * noise
-    paths = [(rng.uniform(0.42, 0.8), rng.uniform(0.004, 0.008), rng.integers(20, 140)) for _ in range(walkers)]
+    walks = plan_walks(rng)
     for time in count():
         top = rng.integers(16)
         frame = still.copy()
         frame[:shore] += 22 * np.sin(ripple_phase + 0.9 * time)[..., None]
+        if glints:
+            frame[:shore][rng.random((shore, width)) < glints] += (70, 90, 120)
         truth = np.zeros((height, width), np.uint8)
-        for number, (row, speed, start) in sorted(enumerate(paths), key=lambda path: path[1]):
+        for number, (row, speed, start, stop) in sorted(enumerate(walks), key=lambda walk: walk[1]):
             if time >= start:
-                column = (time - start) * speed % (width / height + 0.3) - 0.15
+                moment = min(time, stop)
+                column = (moment - start) * speed % (width / height + 0.3) - 0.15
                 column = width / height - column if number % 2 else column
                 _draw_walker(
-                    frame, truth, rows, columns, (row, column), 30 * speed * time, _COATS[number % len(_COATS)]
+                    frame, truth, rows, columns, (row, column), 30 * speed * moment, _COATS[number % len(_COATS)]
                 )
         frame += noise_fields[rng.integers(_NOISE_FIELDS), top : top + height]
         yield np.clip(frame, 0, 255).astype(np.uint8), truth

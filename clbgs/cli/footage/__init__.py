@@ -1,0 +1,1 @@
+"""What `clbgs run` reads: videos, streams, images and cameras."""

@@ -1,0 +1,17 @@
+"""Keeps the passwords in network addresses out of messages."""
+
+import re
+
+# Slips such as rtsp:/user:password@host, or no scheme at all, hold a password too.
+_ADDRESS = re.compile(r"\s*[a-z][a-z0-9+.-]+:/|[^/\\]{2,}:.*@", re.IGNORECASE)
+_PLAIN_ADDRESS = re.compile(r"(\w+://)(?:[^/?#]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?([/?#][^@]*)?")
+
+
+def is_address(text: str) -> bool:
+    return _ADDRESS.match(text) is not None
+
+
+def printable(address: str) -> str:
+    """Only scheme, host and port: cameras also take passwords in the path and in the query."""
+    parts = _PLAIN_ADDRESS.fullmatch(address)
+    return "the URL" if parts is None else f"{parts[1]}{parts[2]}{parts[3] or ''}{'/...' if parts[4] else ''}"

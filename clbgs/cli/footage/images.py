@@ -1,0 +1,116 @@
+"""Folders and lists of images."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+
+from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
+from clbgs.errors import FileError, require_cv2
+from clbgs.opencl.planes import Array
+
+_STACK_SUFFIXES = {".tif", ".tiff"}
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", ".pbm", ".jp2", *_STACK_SUFFIXES}
+
+
+def is_image(path: Path) -> bool:
+    # Hidden files include the ._frame1.png that macOS leaves on other disks.
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """A sort key that puts frame2 before frame10."""
+    parts = re.split(r"(\d+)", str(path.with_suffix("")).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def read_image(path: Path) -> Array:
+    """Upright BGR at the file's own depth, without alpha."""
+    return next(_pages(path))
+
+
+def _pages(path: Path) -> Iterator[Array]:
+    cv2 = require_cv2("Reading images")
+    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    try:
+        # Mapped, because a stack may be larger than memory; and cv2.imread fails on accents in Windows.
+        data = np.memmap(path, np.uint8, "r")
+        pixels = cv2.imdecode(data, flags)
+    except OSError as failure:
+        raise FileError(f"Cannot read {path}: {failure.strerror}") from None
+    except (ValueError, cv2.error):
+        pixels = None
+    if pixels is None:
+        raise FileError(f"Cannot read {path}: it is cut short, damaged, too large or not an image")
+    for page in count(1):
+        yield np.dstack([pixels] * 3) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
+        found, pages = cv2.imdecodemulti(data, flags, None, (page, page + 1))
+        if not found:
+            return
+        pixels = pages[0]
+
+
+class Images(Source):
+    """The given files, or else the images in the folder named `label`."""
+
+    path: Path
+
+    def __init__(self, label: str, rate: float | None, chosen: Sequence[Path] = ()) -> None:
+        self.label, self.rate = label, rate or DEFAULT_RATE
+        self._chosen = [path.absolute() for path in chosen]
+        self.path = Path(os.path.commonpath(self._chosen)) if chosen else Path(label).absolute()
+
+    @cached_property
+    def _candidates(self) -> list[Path]:
+        try:
+            found = self._chosen or [path for path in self.path.iterdir() if is_image(path) and not path.is_dir()]
+        except OSError as failure:
+            raise self.unreadable(str(failure.strerror)) from None
+        return sorted(found, key=natural_order)
+
+    def files(self) -> list[Path]:
+        return self._candidates
+
+    @cached_property
+    def _sequence(self) -> list[Path]:
+        """A folder's main series of names, without the odd ROI.bmp or "frame1 - Copy.png"."""
+        found = self._candidates
+        if not found:
+            raise self.unreadable("the folder holds no images. For its videos, give a pattern such as FOLDER/*.mp4")
+        series, size = Counter(map(_series_of, found)).most_common(1)[0]
+        if not self._chosen and size > 1:
+            if 2 * size <= len(found):
+                raise self.unreadable("it holds several series of images. Choose one with a pattern, as in 'in*.png'")
+            found = [path for path in found if _series_of(path) == series]
+        stem, uses = Counter(path.with_suffix("") for path in found).most_common(1)[0]
+        if uses > 1:
+            raise self.unreadable(f"{uses} images are named {stem.name}. Choose one kind with a pattern, as in '*.png'")
+        return found
+
+    def remarks(self) -> list[str]:
+        strays = sorted(set(self._candidates) - set(self._sequence))
+        if not strays:
+            return []
+        return [
+            f"Left out {len(strays)} of the images in {self.label}, named unlike the rest, such as {strays[0].name}."
+        ]
+
+    def frames(self, first: int) -> Generator[Frame, None, None]:
+        files = self._sequence
+        pictures: Iterator[tuple[Array, Path | None]]
+        if len(files) == 1 and files[0].suffix.lower() in _STACK_SUFFIXES:
+            pictures = ((page, None) for page in islice(_pages(files[0]), first, None))
+        else:
+            self.length = len(files)
+            pictures = ((read_image(path), path) for path in files[first:])
+        for number, (pixels, path) in enumerate(pictures, first):
+            yield Frame(number, number / self.rate, pixels, path)
+
+
+def _series_of(path: Path) -> str:
+    return re.sub(r"\d+", "0", path.stem.casefold())

@@ -1,0 +1,55 @@
+"""Works out what each INPUT on the command line is."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from clbgs.cli.footage.addresses import is_address
+from clbgs.cli.footage.cameras import Camera
+from clbgs.cli.footage.images import Images, is_image, natural_order
+from clbgs.cli.footage.source import Source
+from clbgs.cli.footage.videos import Stream, VideoFile
+
+_COUNTER = r"%\d*d"
+
+
+def find_sources(arguments: Sequence[str], rate: float | None = None) -> list[Source]:
+    """Images that are named one by one, as a shell expands a pattern, make one sequence."""
+    loose = dict.fromkeys(text for text in arguments if os.path.isfile(text) and is_image(Path(text)))  # noqa: PTH113
+    others = dict.fromkeys(text for text in arguments if text not in loose)
+    sources = [source for text in others for source in _sources_for(text, rate)]
+    if loose:
+        label = next(iter(loose)) + (f" and {len(loose) - 1} more" if len(loose) > 1 else "")
+        sources.append(Images(label, rate, [Path(text) for text in loose]))
+    return sources
+
+
+def _sources_for(text: str, rate: float | None) -> list[Source]:
+    # What exists is taken literally, whatever %, * or [ its name holds. Unlike Path's, these tests never raise.
+    if os.path.isdir(text):  # noqa: PTH112
+        return [Images(text, rate)]
+    if os.path.lexists(text):
+        return [VideoFile(text, rate)]
+    if re.fullmatch(r"[0-9]{1,4}", text):
+        return [Camera(int(text))]
+    if is_address(text):
+        return [Stream(text, rate)]
+    matches = _expand(text)
+    if images := [path for path in matches if is_image(path)]:
+        return [Images(text, rate, images)]
+    return [source for path in matches for source in _sources_for(str(path), rate)] or [VideoFile(text, rate)]
+
+
+def _expand(pattern: str) -> list[Path]:
+    """The matches of a glob or of a name such as in%06d.jpg, whatever the case of the extension."""
+    path = Path(pattern)
+    folder = glob.escape(str(path.parent)) if os.path.isdir(path.parent) else str(path.parent)  # noqa: PTH112
+    suffix = "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in path.suffix)
+    name = path.stem + (suffix if path.suffix[1:].isalnum() else path.suffix)
+    found = map(Path, glob.glob(str(Path(folder, re.sub(_COUNTER, "*", name)))))  # noqa: PTH207
+    if re.search(_COUNTER, path.stem):
+        numbered = re.compile(r"\d+".join(map(re.escape, re.split(_COUNTER, path.stem))))
+        return [match for match in found if numbered.fullmatch(match.stem)]
+    return sorted(found, key=natural_order)

@@ -1,0 +1,1 @@
+"""What `clbgs run` writes and shows."""

@@ -1,0 +1,107 @@
+"""Which outputs a run has, whether they may be written, and how each is opened."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+
+from clbgs.cli.footage.images import is_image
+from clbgs.cli.footage.source import Source
+from clbgs.cli.outputs.files import Write, Writer, final_file, growing_file, partial_name, writing
+from clbgs.cli.outputs.pictures import PICTURE_SUFFIXES, MaskFolder, save_background
+from clbgs.cli.outputs.results import Result
+from clbgs.cli.outputs.tables import Csv, JsonLines
+from clbgs.cli.outputs.videos import FOR_VIEWING, LOSSLESS, ResultVideo
+from clbgs.errors import FileError
+from clbgs.subtractor import BackgroundSubtractor
+
+_SUFFIXES = {"masks": LOSSLESS.suffixes, "overlay": FOR_VIEWING.suffixes, "background": PICTURE_SUFFIXES}
+
+
+@dataclass(frozen=True)
+class Destinations:
+    """The fields are named after their options."""
+
+    masks: Path | None = None
+    overlay: Path | None = None
+    background: Path | None = None
+    csv: Path | None = None
+    jsonl: Path | None = None
+    save_model: Path | None = None
+
+    def named(self) -> dict[str, Path]:
+        return {name: path for name, path in vars(self).items() if path is not None}
+
+    def inside(self, folder: Path) -> "Destinations":
+        return Destinations(**{name: folder / path for name, path in self.named().items()})
+
+    def _is_folder(self, name: str) -> bool:
+        path = self.named()[name]
+        return name == "masks" and (not path.suffix or os.path.isdir(path))  # noqa: PTH112  (Path's may raise)
+
+    def check_names(self) -> None:
+        seen = set()
+        for name, path in self.named().items():
+            if name in _SUFFIXES and not self._is_folder(name) and path.suffix.lower() not in _SUFFIXES[name]:
+                lossless = ", which are lossless, or have no extension, for a folder of PNGs" * (name == "masks")
+                raise FileError(f"--{name} must end in one of {', '.join(_SUFFIXES[name])}{lossless}; not {path.name}")
+            if (place := os.path.realpath(path).casefold()) in seen:
+                raise FileError(f"Two outputs are both named {path}")
+            seen.add(place)
+
+    def check_spare(self, inputs: Iterable[Path], *, resumed: Path | None) -> None:
+        """Refuses to write over an input, under any of its names. A resumed model may be saved where it was."""
+        files = list(inputs)
+        taken = {_identity(path) for path in files}
+        taken |= {_identity(path.parent) for file in files if is_image(file) for path in (file, file.resolve())}
+        for name, path in self.named().items():
+            forbidden = taken if name == "save_model" or resumed is None else taken | {_identity(resumed)}
+            places = [path] if self._is_folder(name) or not path.name else [path, partial_name(path)]
+            for place in places:
+                if _identity(place) in forbidden - {None}:
+                    raise FileError(f"Cannot write {place}: it is an input of this run, or the folder of one")
+
+    def check_free(self, *, overwrite: bool) -> None:
+        for name, path in self.named().items():
+            with writing(path):
+                if not path.exists():
+                    continue
+                is_folder = self._is_folder(name)
+                if not (path.is_dir() if is_folder else path.is_file()):
+                    raise FileError(f"Cannot write {path}: it is not a {'folder' if is_folder else 'regular file'}")
+                if not overwrite and (not is_folder or any(path.iterdir())):
+                    raise FileError(f"{path} already exists. Pass --overwrite to replace it.")
+
+    def open(self, stack: ExitStack, source: Source, subtractor: BackgroundSubtractor) -> dict[str, Write]:
+        """What to call for each frame, by name. Leaving `stack` completes every output."""
+        video, name = partial(ResultVideo, rate=source.rate), source.path.name if source.path else source.label
+        finals: dict[str, Callable[[Path], None]] = {
+            "background": partial(save_background, subtractor),
+            "save_model": subtractor.saveModel,
+        }
+        writers: dict[str, Callable[[Path], Writer]] = {
+            "masks": partial(video, encoding=LOSSLESS, draw=attrgetter("mask")),
+            "overlay": partial(video, encoding=FOR_VIEWING, draw=Result.overlay),
+            "csv": partial(Csv, source_name=name),
+            "jsonl": partial(JsonLines, source_name=name),
+        }
+        writes: dict[str, Write] = {}
+        for output, path in self.named().items():
+            if output in finals:
+                stack.enter_context(final_file(path, finals[output]))
+            elif self._is_folder(output):
+                writes[output] = MaskFolder(path, source.path).write
+            else:
+                writes[output] = stack.enter_context(growing_file(path, writers[output]))
+        return writes
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,63 @@
+"""Spreads an archive over a Dask cluster whose workers see the same files."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from clbgs.cli.footage.addresses import printable
+from clbgs.cli.running.archive import Outcome, Task, perform
+from clbgs.errors import error
+
+_stopped_runs: set[str] = set()  # in a worker
+
+
+def run_on_cluster(
+    tasks: Sequence[Task], address: str, device: str | None, stopped: Callable[[], bool]
+) -> Iterator[Outcome]:
+    """Dask gives the tasks of a worker that dies to another."""
+    run = uuid.uuid4().hex
+    ended: SimpleQueue[Any] = SimpleQueue()
+    with _connect(address) as client:
+        pending = {
+            client.submit(_perform, task, device, run, key=f"clbgs-{run}-{index}"): task
+            for index, task in enumerate(tasks)
+        }
+        for future in pending:
+            future.add_done_callback(ended.put)
+        while pending and not stopped():
+            with suppress(Empty):
+                future = ended.get(timeout=0.1)
+                yield _outcome(future, pending.pop(future))
+        # Cancelling a future does not reach a task that is running. With no worker, none would ever end.
+        if pending and client.run(_stop, run):
+            yield from (_outcome(future, task) for future, task in pending.items())
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise error("--scheduler needs Dask. Install clbgs with the [dask] extra (pip install distributed).") from None
+    try:
+        return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, RuntimeError):
+        shown = printable(address if "://" in address else f"tcp://{address}")
+        raise error(f"Cannot reach a Dask scheduler at {shown}") from None
+
+
+def _outcome(future: Any, task: Task) -> Outcome:
+    try:
+        return Outcome(*future.result())
+    except Exception as failure:
+        cause = str(failure).partition("\n")[0]
+        return Outcome("failed", f"{task.source.label}: {type(failure).__name__} on the cluster: {cause}")
+
+
+def _perform(task: Task, device: str | None, run: str) -> Outcome:
+    return perform(task, device, lambda: run in _stopped_runs)
+
+
+def _stop(run: str) -> None:
+    _stopped_runs.add(run)
