@@ -17,8 +17,8 @@ from clbgs.learners.svdd import SVDD
 SIGMA, C = 5.0, 0.1
 SIZES = (100, 200, 500, 1000)
 TRAINERS = {
-    "incremental": lambda points: SVDD(sigma=SIGMA, C=C).learn(points),
-    "one pair step": lambda points: SVDD(sigma=SIGMA, C=C, iterations=1).learn(points),
+    "incremental": lambda points: incremental(points),
+    "one pair step": lambda points: incremental(points, iterations=1),
     "batch, box 0.1": lambda points: SVDD(sigma=SIGMA, C=C).fit(points),
     "batch, reject 0.1": lambda points: SVDD(sigma=SIGMA, C=1 / (C * len(points))).fit(points),
 }
@@ -30,6 +30,12 @@ DRAWN = {
 }
 PRINTED_SECONDS = {"paper: incremental": (0.66, 1.19, 2.19, 4.20), "paper: canonical": (1.00, 8.57, 149.03, 1697.2)}
 PRINTED_VECTORS = {"paper: incremental": (12, 14, 16, 19), "paper: canonical": (14, 67, 57, 106)}
+
+
+def incremental(points, iterations=None):
+    learner = SVDD(sigma=SIGMA, C=C, iterations=iterations)
+    learner.learn(points)
+    return learner
 
 
 def banana(rng, count):

@@ -11,6 +11,10 @@ typedef struct {
     int reports;  // 0 for a first frame that is all background
 } Step;
 
+// A full set merges an outside sample from 5 times as far. Otherwise the samples of a new, noisy colour would
+// keep evicting each other from one slot, and none would gather the box that it takes to become background.
+#define CROWDED_REACH_SQUARED 25.0f
+
 #define DESCRIPTION_ARGUMENTS                                                                       \
     global floats *vectors, global floats *weights, global floats *boxes, global floats *boundaries, \
     global floats *scores, global floats *remotenesses
@@ -39,7 +43,8 @@ INLINE truth admit(Set set, Vector sample, truth judged, truth outside, Step ste
         lightest_slot = bulk < lightest ? (ints)slot : lightest_slot;
         lightest = lesser(lightest, bulk);
     }
-    const truth merges = judged & (nearest <= step.merge_separation + LEAST_REMOTENESS);
+    const floats reach = outside & (lightest > 0.0f) ? (floats)CROWDED_REACH_SQUARED : (floats)1.0f;
+    const truth merges = judged & (nearest <= reach * step.merge_separation + LEAST_REMOTENESS);
     const truth joins = judged & !merges & (outside | (total_box(set) < 1.0f - LEAST_WEIGHT));
     const truth changed = merges | joins | (judged & in_every_lane(step.retained < 1.0f));
     if (!any_lane(changed)) return changed;

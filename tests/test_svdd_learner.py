@@ -18,6 +18,11 @@ def arc(count, seed=0):
     return rng.normal(np.column_stack([points.real, points.imag]))
 
 
+def taught(learner, points):
+    learner.learn(points)
+    return learner
+
+
 def one_class_svm(points, sigma, C):
     return OneClassSVM(nu=1 / (len(points) * C), gamma=sigma**-2, tol=1e-9).fit(points)
 
@@ -49,7 +54,7 @@ def test_the_batch_solver_finds_scikit_learns_support_vectors_and_weights():
 @pytest.mark.parametrize("count", [100, 200, 500, 1000])
 def test_the_incremental_result_agrees_with_scikit_learn_and_stays_small(count, seed):
     points, probes = arc(count, seed), arc(2000, seed=99)
-    learner, expected = SVDD().learn(points), one_class_svm(points, 5, 0.1)
+    learner, expected = taught(SVDD(), points), one_class_svm(points, 5, 0.1)
     assert np.mean(learner.contains(probes) == (expected.predict(probes) == 1)) >= 0.97
     assert 10 <= len(learner.weights) <= 20
     # Nearly all of those are inside, so this asks about the space round them too.
@@ -60,7 +65,7 @@ def test_the_incremental_result_agrees_with_scikit_learn_and_stays_small(count, 
 def test_each_point_leaves_the_kept_vectors_optimal():
     learner = SVDD(tolerance=1e-6)
     for count, point in enumerate(arc(80), 1):
-        weights = learner.learn(point).weights
+        weights = taught(learner, point).weights
         sums = rbf_kernel(learner.supportVectors, gamma=1 / 25) @ weights
         can_gain = weights < max(0.1, 1 / count) - 1e-6
         assert weights.sum() == pytest.approx(1, abs=1e-5)
@@ -72,19 +77,19 @@ def test_a_point_inside_is_dropped_and_one_outside_joins():
     learner = SVDD().fit(arc(200))
     vectors, weights = learner.supportVectors, learner.weights
     assert learner.contains([[0, 5], [30, 30]]).tolist() == [True, False]
-    np.testing.assert_array_equal(learner.learn([0, 5]).supportVectors, vectors)
+    np.testing.assert_array_equal(taught(learner, [0, 5]).supportVectors, vectors)
     np.testing.assert_array_equal(learner.weights, weights)
-    assert [30, 30] in learner.learn([30, 30]).supportVectors.tolist()
+    assert [30, 30] in taught(learner, [30, 30]).supportVectors.tolist()
 
 
 def test_one_pair_step_moves_only_two_weights():
     learner = SVDD(iterations=1).fit(arc(200))
     before = dict(zip(map(tuple, learner.supportVectors), learner.weights, strict=True))
-    after = dict(zip(map(tuple, learner.learn([30, 30]).supportVectors), learner.weights, strict=True))
+    after = dict(zip(map(tuple, taught(learner, [30, 30]).supportVectors), learner.weights, strict=True))
     assert sum(before.get(vector) != after.get(vector) for vector in before | after) == 2
 
 
-@pytest.mark.parametrize("train", [SVDD.learn, SVDD.fit])
+@pytest.mark.parametrize("train", [taught, SVDD.fit])
 @pytest.mark.parametrize("count", [1, 3, 40])
 def test_a_repeated_point_is_described_by_itself(train, count):
     assert train(SVDD(), [[1, 2]] * count).contains([[1, 2], [1, 2.01]]).tolist() == [True, False]
@@ -92,15 +97,15 @@ def test_a_repeated_point_is_described_by_itself(train, count):
 
 def test_a_pickled_learner_goes_on_as_if_unbroken():
     points = arc(120)
-    resumed = pickle.loads(pickle.dumps(SVDD().learn(points[:50]))).learn(points[50:])
-    np.testing.assert_array_equal(resumed.weights, SVDD().learn(points).weights)
+    resumed = pickle.loads(pickle.dumps(taught(SVDD(), points[:50])))
+    np.testing.assert_array_equal(resumed.learn(points[50:]), SVDD().learn(points)[50:])
 
 
 @pytest.mark.parametrize(
     ("points", "cause"),
     [
-        ([[40, 40], [1, np.nan]], "finite"),
-        ([1, 2, 3], "3 dimensions"),
+        ([[40, 40], [1, np.nan]], "Row 1"),
+        ([1, 2, 3], "3 values"),
         (np.zeros((2, 2, 2)), "shape"),
         ([], "shape"),
         ([[1, 2], [3]], "real numbers"),
@@ -122,6 +127,9 @@ def test_a_bad_parameter_is_named(name, value):
         SVDD(**{name: value})
 
 
-def test_scoring_needs_training():
-    with pytest.raises(clbgs.error, match="no points yet"):
-        SVDD().score([1, 2])
+def test_learn_returns_the_score_that_each_point_had_before():
+    learner, points = SVDD(), arc(40)
+    assert len(learner.supportVectors) == len(learner.weights) == 0
+    expected = [(learner.score(point)[0], learner.learn(point))[0] for point in points]
+    assert expected[0] == -1
+    np.testing.assert_array_equal(SVDD().learn(points), expected)

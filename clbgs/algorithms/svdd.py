@@ -65,7 +65,7 @@ class BackgroundSubtractorSVDD(ScoringSubtractor):
         default=14.0, meaning="Kernel width, in the features' units.", low=1e-3, high=1e4, in_levels=True
     )
     C: Parameter[float] = Parameter(
-        default=0.0005, meaning="The box: greatest weight of one frame's sample.", low=1e-9, high=1
+        default=0.00045, meaning="The box: greatest weight of one frame's sample.", low=1e-9, high=1
     )
     tau: Parameter[float] = Parameter(default=0.0003, meaning="Share of each box lost per frame.", high=0.99)
     threshold: Parameter[float] = Parameter(
@@ -84,7 +84,7 @@ class BackgroundSubtractorSVDD(ScoringSubtractor):
         default=0.3, meaning="A sample within this many sigma of a vector merges into it.", high=10
     )
     bufferSize: Parameter[int] = Parameter(
-        default=6, meaning="Most support vectors per pixel.", low=2, high=128, restarts=True
+        default=5, meaning="Most support vectors per pixel.", low=2, high=128, restarts=True
     )
     iterations: Parameter[int] = Parameter(default=2, meaning="Most pair steps per update.", low=1, high=1000)
     interval: Parameter[int] = Parameter(default=8, meaning="Most frames per update.", low=1)
@@ -169,7 +169,7 @@ class BackgroundSubtractorSVDD(ScoringSubtractor):
     def _automatic_rate(self, counters: Counters) -> float:
         if not self.warmUp or counters["frames"] >= MATURE:
             return self.tau
-        return 1.0 if counters["frames"] == 1 else max(self.tau, 1 / (2 * counters["learned_frames"]))
+        return 1.0 if counters["frames"] == 1 else max(self.tau, 1 / (4 * counters["learned_frames"]))
 
     def _capacity(self, counters: Counters) -> float:
         """The sum of the boxes of all the samples that are remembered. Its reciprocal is the share of outliers."""

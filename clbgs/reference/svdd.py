@@ -52,7 +52,8 @@ class Descriptions:
         """Offers each row a sample. Returns the rows whose problem has changed, and so needs solving."""
         outside = self.remoteness(samples[:, None])[:, 0] > self.surfaces()
         apart = np.where(self.boxes > 0, self.separation(self.vectors, samples[:, None]), np.inf)
-        merges = where & (apart.min(axis=1) <= merge_distance**2 + LEAST_REMOTENESS)
+        reach = merge_distance * np.where(outside & self.boxes.all(axis=1), 5, 1)
+        merges = where & (apart.min(axis=1) <= reach**2 + LEAST_REMOTENESS)
         joins = where & ~merges & (outside | (self.boxes.sum(axis=1) < 1 - LEAST_WEIGHT))
         nearest = merges, apart[merges].argmin(axis=1)
         lightest = joins, (self.boxes + self.weights)[joins].argmin(axis=1)
@@ -163,7 +164,7 @@ class Svdd:
         if rate == 0 or (rate is None and is_trained):
             return None
         self.learned += not is_trained
-        warm_up = 0 if not self.warmUp else 1 if is_first else 1 / (2 * self.learned)
+        warm_up = 0 if not self.warmUp else 1 if is_first else 1 / (4 * self.learned)
         self.waiting_rates.append(rate or max(self.tau, warm_up))
         frames, decay = len(self.waiting_rates), 1 - float(np.prod(np.subtract(1, self.waiting_rates)))
         if not (is_first or frames >= self.interval or decay >= 0.02):
