@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 _HEADER = "clbgs-model.json"
 _LARGEST_HEADER = 64 * 1024
 _LARGEST_COUNTER = 2**62
+_SIGNS_OF_DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, OverflowError, RuntimeError)
 
 
 @dataclass
@@ -78,7 +79,7 @@ def read_snapshot(file: IO[bytes], name: str, planes_of: Callable[[Snapshot], It
             return snapshot
     except error as failure:
         raise FileError(f"Cannot load {name}: {failure}") from None
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, OverflowError, RuntimeError) as failure:
+    except _SIGNS_OF_DAMAGE as failure:
         raise FileError(f"{name} is not a clbgs model file, or is truncated or damaged: {failure}") from None
 
 

@@ -298,6 +298,8 @@ def load(
         if header.algorithm not in by_name:
             raise FileError(f"this clbgs has no algorithm named {header.algorithm!r}")
         blank = by_name[header.algorithm]()
+        if unknown := header.parameters.keys() - blank.PARAMETERS.keys():
+            raise FileError(f"{blank.NAME} in this clbgs has no parameter named {min(unknown)!r}")
         blank._change(header.parameters)
         if header.format is None:
             return ()

@@ -19,16 +19,31 @@ _NVIDIA_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/
 _private_caches: dict[int, str] = {}  # by the process that made it, since a forked child must leave it
 
 
-def _writable_cache() -> Path | None:
-    """The user's cache folder or, if that is read-only, a private one for this process. A GPU needs neither."""
+def _is_writable(folder: Path) -> bool:
     with suppress(OSError):
-        folder = user_cache_path("clbgs", appauthor=False, ensure_exists=True)
+        folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-        return folder
-    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+        return True
+    return False
+
+
+def _writable_cache() -> Path | None:
+    """The user's cache folder or, if that is read-only, a private one for this process. A GPU needs neither.
+
+    pyopencl and PoCL fail obscurely if their own folders are read-only, as they are after one run under sudo.
+    """
+    ours, caches = user_cache_path("clbgs", appauthor=False), user_cache_path()
+    if not all(_is_writable(caches / name) for name in ("pyopencl", "pytools")):
+        os.environ["PYOPENCL_NO_CACHE"] = "1"
+        if "pyopencl" in sys.modules:  # it has read the variable already
+            vars(sys.modules["pyopencl"])["_PYOPENCL_NO_CACHE"] = True
+    pocl_can_write = _is_writable(Path(os.environ.get("POCL_CACHE_DIR") or caches / "pocl"))
+    if pocl_can_write and _is_writable(ours):
+        return ours
     with suppress(OSError):
         private = _private_caches[os.getpid()] = tempfile.mkdtemp(prefix="clbgs-")
-        os.environ.setdefault("POCL_CACHE_DIR", private)
+        if not pocl_can_write:
+            os.environ["POCL_CACHE_DIR"] = private
         return Path(private)
     return None
 

@@ -19,6 +19,7 @@ from clbgs.opencl import programs
 from clbgs.opencl.loader import CACHE_FOLDER, cl
 
 _TIME_LIMIT_SECONDS = 120
+_PASSED = "self-check passed"
 
 
 def is_pocl(device: cl.Device) -> bool:
@@ -38,8 +39,8 @@ def find_fault(device: cl.Device) -> str | None:
     if CACHE_FOLDER is None:
         return "it needs a writable folder, and there is none: set XDG_CACHE_HOME or TMPDIR to one"
     passed = CACHE_FOLDER / f"passed-{_fingerprint(device)}"
-    if passed.exists():
-        return None
+    if passed.exists():  # it vouches only that trying is safe
+        return _run_here(device)
     fault = _run_in_child(device)
     if fault is None:
         with suppress(OSError):
@@ -82,10 +83,11 @@ def _run_in_child(device: cl.Device) -> str | None:
             )
         except (OSError, subprocess.TimeoutExpired) as failure:
             return f"its self-check did not finish ({failure})"
-    if child.returncode == 0:
+    # Not the exit code, which reads as 0 in a program that ignores SIGCHLD or reaps its own children.
+    if _PASSED in child.stdout:
         return None
-    detail = " ".join(child.stderr.strip().splitlines()[-2:])
-    if child.returncode < 0 or "wrong results" in detail:
+    detail = " ".join(child.stderr.strip().splitlines()[-2:]).rstrip(".")
+    if child.returncode < 0 or "linking" in detail or "wrong results" in detail:
         return (
             "it cannot link kernels: install a linker and the C library's development files "
             f"(Debian and Ubuntu: apt install gcc libc6-dev). It said: {detail}"
@@ -97,7 +99,10 @@ def _child_main() -> None:
     candidates = (
         device for found in cl.get_platforms() if found.version in sys.argv[1] for device in found.get_devices()
     )
-    sys.exit(_run_here(next(device for device in candidates if identity(device) == sys.argv[1])))
+    fault = _run_here(next(device for device in candidates if identity(device) == sys.argv[1]))
+    if fault is not None:
+        sys.exit(fault)
+    print(_PASSED)
 
 
 def _fingerprint(device: cl.Device) -> str:
