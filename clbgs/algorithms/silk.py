@@ -1,6 +1,7 @@
 """Implicit online learning with kernels (Cheng, Gong, Schuurmans and Caelli 2011): SILK and ILK."""
 
 import math
+import warnings
 from dataclasses import InitVar
 from typing import ClassVar, NamedTuple
 
@@ -13,6 +14,9 @@ from clbgs.parameters import Parameter
 from clbgs.subtractor import ScoringSubtractor
 
 MOST_SLOTS = 16_384
+
+# Frame n is learned at a rate of at least this over n. A faster start takes early passers-by for background.
+_WARM_UP_RATE = 0.125
 
 # The paper's "tau = 0.95" is the share kept. It gives no threshold.
 PAPER = {"sigma": 8.0, "tau": 0.05, "C": 1.0, "margin": 1.0, "threshold": 0.4, "interval": 1, "warmUp": False}
@@ -31,15 +35,16 @@ class KernelExpansionSubtractor(ScoringSubtractor):
 
     preset: InitVar[str | None] = None
     sigma: Parameter[float] = Parameter(
-        default=20.0, meaning="Kernel width, on 0..255.", low=1e-6, high=1e9, in_levels=True
+        default=22.0, meaning="Kernel width, on 0..255.", low=1e-6, high=1e9, in_levels=True
     )
     tau: Parameter[float] = Parameter(
         default=0.01, meaning="Share of each weight lost per update.", low=1e-6, high=0.99
     )
-    C: Parameter[float] = Parameter(default=0.05, meaning="Greatest weight of a new sample.", low=1e-6, high=1e6)
+    C: Parameter[float] = Parameter(default=0.035, meaning="Greatest weight of a new sample.", low=1e-6, high=1e6)
     margin: Parameter[float] = Parameter(default=1.0, meaning="Score that learning aims at.", low=1e-6, high=1e6)
-    threshold: Parameter[float] = Parameter(default=0.3, meaning="A lower score is foreground.", high=1e6)
-    interval: Parameter[int] = Parameter(default=8, meaning="Frames per update.", low=1)
+    threshold: Parameter[float] = Parameter(default=0.22, meaning="A lower score is foreground.", high=1e6)
+    # A prime, so that the updates meet every phase of a short flicker.
+    interval: Parameter[int] = Parameter(default=19, meaning="Frames per update.", low=1)
     warmUp: Parameter[bool] = Parameter(default=True, meaning="Learn faster at first, and give an empty first mask.")
 
     getSigma, setSigma = sigma.accessors()
@@ -76,8 +81,20 @@ class KernelExpansionSubtractor(ScoringSubtractor):
         cap = (1 - self.tau) * self.C * decay / self.tau
         if is_first and self.warmUp:
             cap = self.margin
+        elif decay == self.tau:
+            self._warn_if_threshold_is_out_of_reach()
         sharpness = math.log2(math.e) / (2 * self.sigma**2)
         return Step(sharpness, 1 - decay, cap, self.margin, 0.0 if is_first and self.warmUp else self.threshold)
+
+    def _warn_if_threshold_is_out_of_reach(self) -> None:
+        ceiling = (1 - self.tau) * self.C * (1 - (1 - self.tau) ** self._slots()) / self.tau
+        if ceiling < self.threshold:
+            warnings.warn(
+                f"{self!r} will come to mark even a still scene as foreground: its score settles at {ceiling:.3g} "
+                "at most. Raise C, or lower threshold.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
 
     def _decay(self, counters: Counters, rate: float | None) -> float:
         """This frame's tau, or 0 if the frame is not learned.
@@ -85,7 +102,7 @@ class KernelExpansionSubtractor(ScoringSubtractor):
         A rate under tau makes updates rarer, not lighter: a few light slots could never add up to the threshold.
         """
         if rate is None:
-            rate = max(self.tau / self.interval, 1 / (2 * counters["frames"]) if self.warmUp else 0)
+            rate = max(self.tau / self.interval, _WARM_UP_RATE / counters["frames"] if self.warmUp else 0)
         if rate >= self.tau or (counters["frames"] == 1 and rate > 0):
             return min(max(rate, self.tau), 0.999)
         counters["owed_decay"] += rate / self.tau

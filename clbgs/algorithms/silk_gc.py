@@ -15,24 +15,25 @@ _PAPER_CUT = {"thresholdLow": 0.3, "thresholdHigh": 0.5, "lambdaLow": 0.15, "lam
 class BackgroundSubtractorSILKGC(BackgroundSubtractorSILK):
     """SILK-GC (Cheng et al. 2011, section IV): the labels of least total cost, where neighbours pay for differing.
 
-    The default is the exact minimum cut. `preset="paper"` gives the published constants, and its approximate cut
-    of 10 push-relabel steps each way. `threshold` is always midway between `thresholdLow` and `thresholdHigh`, where
-    both labels cost the same; setting it moves both.
+    The default is the exact minimum cut, with SILK's default learner and stronger smoothing than the paper's.
+    `preset="paper"` gives the published constants, and its approximate cut of 10 push-relabel steps each way.
+    `threshold` is always midway between `thresholdLow` and `thresholdHigh`, where both labels cost the same; setting
+    it moves both.
     """
 
     NAME = "SILKGC"
     PRESETS: ClassVar = {"paper": {**BackgroundSubtractorSILK.PRESETS["paper"], **_PAPER_CUT}}
 
     thresholdLow: Parameter[float] = Parameter(
-        default=0.2, meaning="Foreground costs the score's excess over this.", low=-1e6, high=1e6
+        default=0.0, meaning="Foreground costs the score's excess over this.", low=-1e6, high=1e6
     )
     thresholdHigh: Parameter[float] = Parameter(
-        default=0.4, meaning="Background costs the score's shortfall from this.", low=-1e6, high=1e6
+        default=0.44, meaning="Background costs the score's shortfall from this.", low=-1e6, high=1e6
     )
     lambdaLow: Parameter[float] = Parameter(
-        default=0.15, meaning="Cost of a border between unlike colours; at most lambdaHigh counts.", high=1e6
+        default=0.3, meaning="Cost of a border between unlike colours; at most lambdaHigh counts.", high=1e6
     )
-    lambdaHigh: Parameter[float] = Parameter(default=0.2, meaning="Cost of a border between equal colours.", high=1e6)
+    lambdaHigh: Parameter[float] = Parameter(default=0.5, meaning="Cost of a border between equal colours.", high=1e6)
     iterations: Parameter[int] = Parameter(
         default=0, meaning="Push-relabel steps each way; 0 runs until the cut is exact.", high=10_000
     )
