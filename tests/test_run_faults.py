@@ -1,6 +1,7 @@
 """A fault gives one line that names the cause, and loses nothing."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from media import (
@@ -83,11 +85,11 @@ def test_an_unreadable_input_leaves_earlier_outputs_alone(name, cause):
     ],
 )
 def test_a_truncated_video_fails_and_keeps_what_could_be_read(name, codec, options):
-    whole = masks_of(read_video(write_video(name, FRAMES, codec, "yuv420p", options=options)))
+    run(write_video(name, FRAMES, codec, "yuv420p", options=options), "--masks", "whole.mkv")
     assert "cut short" in refusal(cut(name), "--masks", "m.mkv", "--save-model", "model")
     masks = read_masks("m.mkv")
     assert 10 < len(masks) < 60
-    assert_array_equal(masks, whole[: len(masks)])
+    assert_array_equal(masks, read_masks("whole.mkv")[: len(masks)])
     assert not clbgs.loadModel("model").empty()
 
 
@@ -215,6 +217,7 @@ def test_a_stream_is_read_and_its_password_goes_nowhere(server, capfd, monkeypat
         ("rtsp://admin:12/secret@camera/live", "the URL"),
         ("http://camera/?pwd=a@secret", "the URL"),
         ("rtsp://admin:secret", "the URL"),
+        ("camera/video.cgi?user=a&pwd=secret", "the URL"),
         ("rtsp:/admin:secret@camera", "the URL"),
         ("admin:secret@camera/live", "the URL"),
     ],
@@ -244,7 +247,8 @@ def test_ctrl_c_leaves_playable_outputs_and_the_model_that_goes_with_them(server
 def test_a_window_with_no_display_is_one_line(monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
-    assert "--show" in refusal(write_video("in.mkv", FRAMES), "--show")
+    cause = "headless" if re.search(r"GUI:\s+NONE", cv2.getBuildInformation()) else "no display"
+    assert cause in refusal(write_video("in.mkv", FRAMES), "--show")
 
 
 def test_without_opencv_the_commands_name_the_extra():

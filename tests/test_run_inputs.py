@@ -1,5 +1,6 @@
 """Files as people have them give the same result as clean ones."""
 
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -20,11 +21,18 @@ def masks_from(*arguments):
     return read_masks("masks.mkv")
 
 
+def assert_as_a_capture_loop(masks, name):
+    """PyAV and cv2 each bring an FFmpeg. That the two turn YUV into the same BGR is known only for x86-64."""
+    is_exact = name.endswith(".mkv") or platform.machine() in ("x86_64", "AMD64")
+    assert (masks == masks_of(read_video(name))).mean() >= (1 if is_exact else 0.95)
+
+
 @pytest.mark.parametrize(
     ("name", "codec", "layout", "size"),
     [
         ("a.mkv", "ffv1", "bgr0", (91, 161)),
-        ("a.avi", "mpeg4", "yuv420p", (91, 161)),
+        ("tiny.mkv", "ffv1", "bgr0", (3, 11)),
+        ("a.avi", "mpeg4", "yuv420p", (90, 160)),
         ("a.mp4", "libx264", "yuv420p", (48, 64)),
         ("a.ts", "libx264", "yuv420p", (48, 64)),
         ("a.h264", "libx264", "yuv420p", (48, 64)),
@@ -36,7 +44,7 @@ def test_a_video_gives_the_masks_of_a_capture_loop(name, codec, layout, size):
     write_video(name, moving_square(size=size), codec, layout)
     masks = masks_from(name)
     assert masks.shape == (24, *size)
-    assert_array_equal(masks, masks_of(read_video(name)))
+    assert_as_a_capture_loop(masks, name)
 
 
 @pytest.mark.parametrize("name", ["Café 100%d [1].MKV", "ab:12.mkv", "0", "me@home.mkv"])
@@ -75,6 +83,10 @@ def test_grey_and_alpha_images_mix_with_colour_ones():
 def test_a_tiff_stack_is_read_page_by_page():
     cv2.imwritemulti("stack.tif", list(FRAMES))
     assert_array_equal(masks_from("stack.tif"), masks_of(FRAMES))
+    content = Path("stack.tif").read_bytes()
+    Path("stack.tif").write_bytes(content[: len(content) * 2 // 3 - 500])
+    assert "cut short" in refusal("stack.tif", "--masks", "cut.mkv")
+    assert_array_equal(read_masks("cut.mkv")[:12], masks_of(FRAMES[:12]))
 
 
 def test_16_bit_images_that_fill_their_range_need_no_option():
@@ -99,7 +111,7 @@ def test_narrow_16_bit_data_ask_for_a_value_range(write):
 def test_a_variable_frame_rate_keeps_each_frame_and_its_time(name, codec, layout):
     times = [0, *np.cumsum([33, 40, 500, 17] * 6).tolist()][:24]
     write_video(name, FRAMES, codec, layout, milliseconds=times)
-    assert_array_equal(masks_from(name, "--csv", "a.csv", "--overlay", "over.mp4"), masks_of(read_video(name)))
+    assert_as_a_capture_loop(masks_from(name, "--csv", "a.csv", "--overlay", "over.mp4"), name)
     assert [round(1000 * float(row["time"])) for row in read_rows("a.csv")] == times
     for output in ("masks.mkv", "over.mp4"):
         with av.open(output) as container:

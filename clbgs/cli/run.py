@@ -14,7 +14,7 @@ from tqdm import tqdm
 from clbgs.algorithms import ALGORITHMS, DEFAULT_ALGORITHM, find_algorithm
 from clbgs.cli.footage.inputs import find_sources
 from clbgs.cli.footage.source import Source
-from clbgs.cli.outputs.destinations import Destinations
+from clbgs.cli.outputs.destinations import Destinations, places_of
 from clbgs.cli.outputs.window import check_window_can_open
 from clbgs.cli.parameter_options import parameter_options, take_parameters
 from clbgs.cli.run_options import DiscreetCommand, file_path, frame_range, input_path, region, word
@@ -65,7 +65,7 @@ def command(inputs: tuple[str, ...], **options: Any) -> None:
     destinations = Destinations(**{field.name: options[field.name] for field in fields(Destinations)})
     destinations.check_names()
     sources = find_sources(inputs, settings.fps)
-    _check_combination(options, len(sources), destinations)
+    _check_combination(options, sources, destinations)
     if options["out"] is None:
         _run_one(sources[0], destinations, settings, options)
     else:
@@ -85,10 +85,14 @@ def _read_settings(options: dict[str, Any]) -> Settings:
     return Settings(**{field.name: (options | given)[field.name] for field in fields(Settings)})
 
 
-def _check_combination(options: dict[str, Any], inputs: int, destinations: Destinations) -> None:
+def _check_combination(options: dict[str, Any], sources: Sequence[Source], destinations: Destinations) -> None:
     is_archive = options["out"] is not None
     mistakes = {
-        f"There are {inputs} inputs. Add --out DIR, to give each a folder.": inputs > 1 and not is_archive,
+        f"{sources[0].label} and {sources[-1].label} are separate inputs. Add --out DIR, to give each a folder.": len(
+            sources
+        )
+        > 1
+        and not is_archive,
         "--jobs and --scheduler need --out DIR.": (options["jobs"] or options["scheduler"]) and not is_archive,
         "--show and --stats are for one input, without --out.": (options["show"] or options["stats"]) and is_archive,
         "With --scheduler, the cluster's workers set the number of jobs.": options["jobs"] and options["scheduler"],
@@ -120,7 +124,7 @@ def _stop_on_signals() -> Iterator[Callable[[], bool]]:
 
 def _run_one(source: Source, destinations: Destinations, settings: Settings, options: dict[str, Any]) -> None:
     inputs = [*source.files(), *settings.files(), *filter(None, [options["temporal_roi"]])]
-    destinations.check_spare(inputs, resumed=settings.load_model)
+    destinations.check_spare(places_of(inputs), resumed=settings.load_model)
     destinations.check_free(overwrite=options["overwrite"])
     if options["show"]:
         check_window_can_open()

@@ -3,7 +3,7 @@
 import re
 
 # Slips such as rtsp:/user:password@host, or no scheme at all, hold a password too.
-_ADDRESS = re.compile(r"\s*[a-z][a-z0-9+.-]+:/|[^/\\]{2,}:.*@", re.IGNORECASE)
+_ADDRESS = re.compile(r"\s*[a-z][a-z0-9+.-]+:/|[^/\\]{2,}:.*@|.*(pass|pwd|token)\w*=", re.IGNORECASE)
 _PLAIN_ADDRESS = re.compile(r"(\w+://)(?:[^/?#]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?([/?#][^@]*)?")
 
 

@@ -3,9 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from functools import cached_property
-from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,7 @@ from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
 from clbgs.errors import FileError, require_cv2
 from clbgs.opencl.planes import Array
 
-_STACK_SUFFIXES = {".tif", ".tiff"}
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", ".pbm", ".jp2", *_STACK_SUFFIXES}
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", ".pbm", ".jp2", ".tif", ".tiff"}
 
 
 def is_image(path: Path) -> bool:
@@ -29,30 +27,30 @@ def natural_order(path: Path) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def read_image(path: Path) -> Array:
-    """Upright BGR at the file's own depth, without alpha."""
-    return next(_pages(path))
-
-
-def _pages(path: Path) -> Iterator[Array]:
-    cv2 = require_cv2("Reading images")
-    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+def map_file(path: Path) -> Array:
+    """For cv2's decoders, since its readers fail on accents in Windows. Mapped, since a stack may exceed memory."""
     try:
-        # Mapped, because a stack may be larger than memory; and cv2.imread fails on accents in Windows.
-        data = np.memmap(path, np.uint8, "r")
-        pixels = cv2.imdecode(data, flags)
+        return np.memmap(path, np.uint8, "r")
     except OSError as failure:
         raise FileError(f"Cannot read {path}: {failure.strerror}") from None
-    except (ValueError, cv2.error):
+    except ValueError:
+        raise FileError(f"Cannot read {path}: it is empty") from None
+
+
+def to_bgr(pixels: Array) -> Array:
+    return np.dstack([pixels] * 3) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
+
+
+def read_image(path: Path) -> Array:
+    """Upright BGR at the file's own depth, without alpha."""
+    cv2, data = require_cv2("Reading images"), map_file(path)
+    try:
+        pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
         pixels = None
     if pixels is None:
         raise FileError(f"Cannot read {path}: it is cut short, damaged, too large or not an image")
-    for page in count(1):
-        yield np.dstack([pixels] * 3) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
-        found, pages = cv2.imdecodemulti(data, flags, None, (page, page + 1))
-        if not found:
-            return
-        pixels = pages[0]
+    return to_bgr(pixels)
 
 
 class Images(Source):
@@ -101,15 +99,9 @@ class Images(Source):
         ]
 
     def frames(self, first: int) -> Generator[Frame, None, None]:
-        files = self._sequence
-        pictures: Iterator[tuple[Array, Path | None]]
-        if len(files) == 1 and files[0].suffix.lower() in _STACK_SUFFIXES:
-            pictures = ((page, None) for page in islice(_pages(files[0]), first, None))
-        else:
-            self.length = len(files)
-            pictures = ((read_image(path), path) for path in files[first:])
-        for number, (pixels, path) in enumerate(pictures, first):
-            yield Frame(number, number / self.rate, pixels, path)
+        self.length = len(self._sequence)
+        for number, path in enumerate(self._sequence[first:], first):
+            yield Frame(number, number / self.rate, read_image(path), path)
 
 
 def _series_of(path: Path) -> str:

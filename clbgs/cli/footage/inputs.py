@@ -10,7 +10,9 @@ from clbgs.cli.footage.addresses import is_address
 from clbgs.cli.footage.cameras import Camera
 from clbgs.cli.footage.images import Images, is_image, natural_order
 from clbgs.cli.footage.source import Source
+from clbgs.cli.footage.stacks import STACK_SUFFIXES, Stack
 from clbgs.cli.footage.videos import Stream, VideoFile
+from clbgs.errors import FileError
 
 _COUNTER = r"%\d*d"
 
@@ -22,11 +24,18 @@ def find_sources(arguments: Sequence[str], rate: float | None = None) -> list[So
     sources = [source for text in others for source in _sources_for(text, rate)]
     if loose:
         label = next(iter(loose)) + (f" and {len(loose) - 1} more" if len(loose) > 1 else "")
-        sources.append(Images(label, rate, [Path(text) for text in loose]))
+        sources.append(_sequence(label, [Path(text) for text in loose], rate))
     return sources
 
 
+def _sequence(label: str, images: list[Path], rate: float | None) -> Source:
+    is_stack = len(images) == 1 and images[0].suffix.lower() in STACK_SUFFIXES
+    return Stack(str(images[0]), rate) if is_stack else Images(label, rate, images)
+
+
 def _sources_for(text: str, rate: float | None) -> list[Source]:
+    if not text:  # an unset shell variable, which would mean the working folder
+        raise FileError("An input's name is empty")
     # What exists is taken literally, whatever %, * or [ its name holds. Unlike Path's, these tests never raise.
     if os.path.isdir(text):  # noqa: PTH112
         return [Images(text, rate)]
@@ -38,7 +47,7 @@ def _sources_for(text: str, rate: float | None) -> list[Source]:
         return [Stream(text, rate)]
     matches = _expand(text)
     if images := [path for path in matches if is_image(path)]:
-        return [Images(text, rate, images)]
+        return [_sequence(text, images, rate)]
     return [source for path in matches for source in _sources_for(str(path), rate)] or [VideoFile(text, rate)]
 
 

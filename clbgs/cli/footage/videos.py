@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from clbgs.cli.footage.addresses import printable
+from clbgs.cli.footage.images import to_bgr
 from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
 from clbgs.errors import require_cv2
 from clbgs.opencl.planes import Array
@@ -64,7 +64,7 @@ class _Video(Source):
                 stamp = time.monotonic() if self.path is None and container.format.name == "mpjpeg" else picture.time
             seconds = clock.advance(stamp)
             if number >= first:
-                yield Frame(number, seconds, converter.to_bgr(picture))
+                yield Frame(number, seconds, converter.convert(picture))
         if decoder.reached < stated_end - max(0.1, 1.5 / float(stream.guessed_rate or 1)):
             raise self.unreadable(f"it is cut short, at {decoder.reached:.1f} s of {stated_end:.1f} s")
         if decoder.first_damage is not None and self.path is not None:  # networks drop packets as a matter of course
@@ -162,7 +162,7 @@ class _Converter:
         self._size: dict[str, Any] = {}
         self._turns = 0
 
-    def to_bgr(self, picture: av.VideoFrame) -> Array:
+    def convert(self, picture: av.VideoFrame) -> Array:
         if not self._size:
             self._size = {"width": picture.width, "height": picture.height}
             self._turns = round(picture.rotation / 90) % 4
@@ -170,13 +170,11 @@ class _Converter:
         pixels: Array = self._reformatter.reformat(
             picture, format=layout, interpolation="BICUBIC", **self._size
         ).to_ndarray()
-        if pixels.ndim == 2:
-            pixels = np.dstack([pixels] * 3)
         if layout == "rgb48le":
             pixels = pixels[..., ::-1]
         if self._turns:
             pixels = require_cv2("Rotating video").rotate(pixels, 3 - self._turns)  # cv2 counts clockwise, from 0
-        return np.ascontiguousarray(pixels)
+        return to_bgr(pixels)
 
 
 def _layout_for(stored: av.VideoFormat) -> str:

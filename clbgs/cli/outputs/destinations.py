@@ -1,7 +1,7 @@
 """Which outputs a run has, whether they may be written, and how each is opened."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Set
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,8 @@ from clbgs.cli.outputs.tables import Csv, JsonLines
 from clbgs.cli.outputs.videos import FOR_VIEWING, LOSSLESS, ResultVideo
 from clbgs.errors import FileError
 from clbgs.subtractor import BackgroundSubtractor
+
+Identity = tuple[int, int]  # a file's device and inode
 
 _SUFFIXES = {"masks": LOSSLESS.suffixes, "overlay": FOR_VIEWING.suffixes, "background": PICTURE_SUFFIXES}
 
@@ -52,16 +54,13 @@ class Destinations:
                 raise FileError(f"Two outputs are both named {path}")
             seen.add(place)
 
-    def check_spare(self, inputs: Iterable[Path], *, resumed: Path | None) -> None:
+    def check_spare(self, taken: Set[Identity], *, resumed: Path | None) -> None:
         """Refuses to write over an input, under any of its names. A resumed model may be saved where it was."""
-        files = list(inputs)
-        taken = {_identity(path) for path in files}
-        taken |= {_identity(path.parent) for file in files if is_image(file) for path in (file, file.resolve())}
         for name, path in self.named().items():
-            forbidden = taken if name == "save_model" or resumed is None else taken | {_identity(resumed)}
+            model = None if name == "save_model" or resumed is None else _identity(resumed)
             places = [path] if self._is_folder(name) or not path.name else [path, partial_name(path)]
             for place in places:
-                if _identity(place) in forbidden - {None}:
+                if (found := _identity(place)) and (found in taken or found == model):
                     raise FileError(f"Cannot write {place}: it is an input of this run, or the folder of one")
 
     def check_free(self, *, overwrite: bool) -> None:
@@ -99,7 +98,13 @@ class Destinations:
         return writes
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def places_of(inputs: Collection[Path]) -> set[Identity]:
+    """What no output may be: the inputs, and the folders in which a mask could take an image's name."""
+    images = [path for file in inputs if is_image(file) for path in (file, Path(os.path.realpath(file)))]
+    return set(filter(None, map(_identity, {*inputs, *(path.parent for path in images)})))
+
+
+def _identity(path: Path) -> Identity | None:
     try:
         status = path.stat()
     except OSError:

@@ -14,7 +14,7 @@ _LONGEST_WAIT = 1.0
 
 def check_window_can_open() -> None:
     """Tries it in another process, because Qt aborts the one in which it finds no display."""
-    trial = subprocess.run([sys.executable, "-c", "import cv2; cv2.namedWindow('')"], capture_output=True, check=False)
+    trial = subprocess.run([sys.executable, "-c", "import cv2; cv2.namedWindow('a')"], capture_output=True, check=False)
     if b"not implemented" in trial.stderr:
         raise error("--show needs an OpenCV with windows. Replace the headless one with opencv-python.")
     if trial.returncode:

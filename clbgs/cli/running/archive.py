@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from clbgs.atomic import replacing
 from clbgs.cli.footage.source import Source
-from clbgs.cli.outputs.destinations import Destinations
+from clbgs.cli.outputs.destinations import Destinations, places_of
 from clbgs.cli.outputs.files import make_folder, partial_name, writing
 from clbgs.cli.running.pipeline import Pipeline
 from clbgs.cli.running.settings import Settings
@@ -50,11 +50,9 @@ def plan(sources: Sequence[Source], out: Path, names: Destinations, settings: Se
             raise FileError(f"{known.label} and {source.label} share a folder. Run them with a different --out each.")
     folders = _folder_names(list(by_path))
     tasks = [Task(by_path[path], out.absolute() / folders[path], names, settings, overwrite) for path in by_path]
-    inputs = [*settings.files(), *(path for path in by_path if os.path.isfile(path))]  # noqa: PTH113
+    inputs = places_of([*settings.files(), *by_path])
     for task in tasks:
-        # Only a folder that is there already can hold another task's input.
-        if os.path.isdir(task.folder):  # noqa: PTH112
-            names.inside(task.folder).check_spare(inputs, resumed=settings.load_model)
+        names.inside(task.folder).check_spare(inputs, resumed=settings.load_model)
     return tasks
 
 
@@ -88,7 +86,7 @@ def _perform(task: Task, device: str | None, stopped: Callable[[], bool]) -> Out
     if record.get("finished") and not is_ours and not task.overwrite:
         raise FileError(f"{task.folder} was made from other input or options. Pass --overwrite, or another --out.")
     is_ours = is_ours or (not record.get("finished", True) and record.get("claim") == _claim(work))
-    destinations.check_spare([*source.files(), *task.settings.files()], resumed=task.settings.load_model)
+    destinations.check_spare(places_of(source.files()), resumed=task.settings.load_model)
     destinations.check_free(overwrite=task.overwrite or is_ours)
     pipeline = Pipeline(source, task.settings, device, stopped)
     _write_record(task.folder, {"finished": False, "claim": _claim(work)})

@@ -1,6 +1,9 @@
 """Spreads an archive over a Dask cluster whose workers see the same files."""
 
+import math
+import time
 import uuid
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -10,6 +13,7 @@ from clbgs.cli.footage.addresses import printable
 from clbgs.cli.running.archive import Outcome, Task, perform
 from clbgs.errors import error
 
+_SECONDS_TO_STOP = 60
 _stopped_runs: set[str] = set()  # in a worker
 
 
@@ -26,13 +30,15 @@ def run_on_cluster(
         }
         for future in pending:
             future.add_done_callback(ended.put)
-        while pending and not stopped():
+        deadline = math.inf
+        while pending and time.monotonic() < deadline:
+            if stopped() and deadline == math.inf:
+                # Cancelling a future does not reach a task that is running.
+                workers = client.run(_stop, run, on_error="ignore")
+                deadline = time.monotonic() + (_SECONDS_TO_STOP if workers else 0)
             with suppress(Empty):
                 future = ended.get(timeout=0.1)
                 yield _outcome(future, pending.pop(future))
-        # Cancelling a future does not reach a task that is running. With no worker, none would ever end.
-        if pending and client.run(_stop, run):
-            yield from (_outcome(future, task) for future, task in pending.items())
 
 
 def _connect(address: str) -> Any:
@@ -50,7 +56,7 @@ def _connect(address: str) -> Any:
 def _outcome(future: Any, task: Task) -> Outcome:
     try:
         return Outcome(*future.result())
-    except Exception as failure:
+    except (Exception, CancelledError) as failure:
         cause = str(failure).partition("\n")[0]
         return Outcome("failed", f"{task.source.label}: {type(failure).__name__} on the cluster: {cause}")
 

@@ -64,7 +64,7 @@ class Pipeline:
             beside = [path.name for path in map(partial_name, destinations.named().values()) if path.is_file()]
             kept = f", beside the earlier outputs, in {', '.join(beside)}" if beside else ""
             raise FileError(
-                f"{failure}. What was written up to frame {self._report.last_frame} is kept{kept}."
+                f"{failure}. The run ended at frame {self._report.last_frame}, and what was written is kept{kept}."
             ) from None
         return self._report
 
