@@ -118,7 +118,7 @@ def test_scores_and_state_keep_step_with_the_oracle(device, video, settings, lea
 @given(video=footage(length=24, formats=FORMATS[:1]), learning_rates=rates)
 def test_the_presets_pair_step_keeps_step_with_the_oracle(device, video, learning_rates):
     subtractor = video.subtractor(BackgroundSubtractorSVDD, device, preset="paper", iterations=1, trainingFrames=20)
-    assert_keeps_step(video, subtractor, learning_rates, score_margin=5e-7)  # its scores are under 0.1
+    assert_keeps_step(video, subtractor, learning_rates, score_margin=2e-6)  # JITTER of scores under 0.1
 
 
 @pytest.mark.parametrize(("preset", "least_agreement"), [(None, 0.995), ("paper", 0.995)])

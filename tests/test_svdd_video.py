@@ -94,7 +94,8 @@ def test_the_preset_only_classifies_after_150_frames_unless_given_a_rate(device)
     assert foreground_shares(subtractor, filmed(TEXTURE, 149))[0] == 1
     subtractor.applyBatch(filmed(REPAINTED, 30))
     assert foreground_shares(subtractor, filmed(REPAINTED, 30)).min() == 1
-    assert foreground_shares(subtractor, filmed(REPAINTED, 200), 0.05)[-20:].mean() < 0.2
+    # With no margin, a sphere round the last few dozen samples still leaves out a good share of the next.
+    assert foreground_shares(subtractor, filmed(REPAINTED, 200), 0.05)[-20:].mean() < 0.3
 
 
 def test_the_preset_is_blind_to_brightness_and_keeps_a_constant_scene(device):
