@@ -1,9 +1,10 @@
 // Joins cells into blobs and gaps, fills the gaps that are holes, and drops the blobs that are ghosts.
 // One work-group does it all, on runs of cells.
 
-enum { CELL_AREA = 31, CELL_IN_HOLE = 32, CELL_IN_GHOST = 64 };
+enum { CELL_IN_HOLE = 32, CELL_IN_GHOST = 64 };  // above a cell's count of mask pixels
 enum { GAP_NOVELTY = MOTION };  // a gap has an area and this, in 1/16
 #define OUTSIDE 0               // the run that gaps at the picture's rim belong to
+#define PROOF 40                // the suspicion at which a cell is in a ghost
 
 typedef struct { int start, end, covered, parent, sums[BLOB_SUMS]; } Run;
 
@@ -85,21 +86,36 @@ INLINE void add_to_root(Scene scene, Blobs blobs, global Run *run, int row) {
 }
 
 // A still blob is no object if its outline is sharper in the model, or if it has the model's texture in other light.
-INLINE bool is_suspect(Step step, global const int *sums) {
-    const bool uncovered = sums[MODEL_SLOPES] > step.ghost_ratio * sums[FRAME_SLOPES];
-    const bool relit = sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20);
-    return (uncovered || relit) && sums[MOTION] < 0.3f * sums[AREA];
+// One that has no outline at all is most likely none either.
+INLINE int suspicion_of(Step step, global const int *sums) {
+    if (!(sums[MOTION] < 0.3f * sums[AREA])) return 0;
+    // A plain object on rough ground takes slopes away from the band along its outline, and its ghost adds some.
+    const float length = sums[OUTLINE], in_frame = sums[OUTLINE + IN_FRAME];
+    const float roughness = (sums[INSIDE + IN_MODEL] - sums[INSIDE + IN_FRAME]) / (sums[INSIDE] + 8.0f);
+    const bool plain_model = 4 * sums[INSIDE + IN_MODEL] < sums[INSIDE + IN_FRAME];
+    const float owed = roughness > 0 || plain_model ? step.texture_share * length * roughness : 0;
+    const float in_model = sums[OUTLINE + IN_MODEL] - owed;
+    if (in_model > step.ghost_ratio * in_frame || sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20)) return PROOF / 2;
+    const float everywhere = greater(0.0f, lesser(-roughness, 10.0f));  // slopes that the frame has all over the blob
+    return in_frame < 24 * length && in_frame - sums[OUTLINE + IN_MODEL] < (step.least_outline + everywhere) * length;
 }
 
-// A cell is in a ghost once it has been suspect in two frames running.
+// A cell's suspicion adds up over an unbroken series of frames.
 INLINE void judge_run(Scene scene, Blobs blobs, Step step, global uchar *suspects, global const Run *run, int row) {
     global const int *sums = blobs.runs[root_of(blobs, run - blobs.runs)].sums;
     const int first = cell_at(scene, run->start, row), end = cell_at(scene, run->end, row);
-    const bool suspect = run->covered && is_suspect(step, sums);
-    if (suspect) for (int cell = first; cell < end; cell++) blobs.cells[cell] |= suspects[cell] ? CELL_IN_GHOST : 0;
+    const int suspicion = run->covered ? suspicion_of(step, sums) : 0;
     if (!run->covered && sums[GAP_NOVELTY] > 16 * step.hole_novelty * sums[AREA])
         for (int cell = first; cell < end; cell++) blobs.cells[cell] = CELL_IN_HOLE;
-    if (step.learns) for (int cell = first; cell < end; cell++) suspects[cell] = suspect;
+    if (suspicion) {
+        for (int cell = first; cell < end; cell++) {
+            const int total = lesser(suspects[cell] + suspicion, PROOF);
+            if (total == PROOF) blobs.cells[cell] |= CELL_IN_GHOST;
+            if (step.learns) suspects[cell] = total;
+        }
+    } else if (step.learns) {
+        for (int cell = first; cell < end; cell++) suspects[cell] = 0;
+    }
 }
 
 INLINE bool is_surrounded(Scene scene, Blobs blobs, int x, int y) {

@@ -6,7 +6,7 @@ typedef struct {
     int learns, first_age, hold, marks_shadows;
     float sensitivity, cap, spread_rate;
     float threshold, hysteresis, least_spread, relative_spread, darkest_shade;
-    float least_jump, gain_rate, ghost_ratio, relit_share, hole_novelty, restless, zone_share, trim;
+    float least_jump, gain_rate, ghost_ratio, texture_share, least_outline, relit_share, hole_novelty, restless, zone_share, trim;
     int patience;
 } Step;
 
@@ -25,16 +25,17 @@ enum { LUMA, BLUENESS, REDNESS, SLOPE_X, SLOPE_Y, FEATURES };
 // A pixel's record starts with the weights of its slots.
 enum { SPREAD = SLOTS, FLICKER, LAST_LUMA, LAST_COVER, RECORD };
 enum { WAS_NOVEL = 256 };  // shares LAST_COVER with the number of object pixels within 7x7
-enum { AGE, DOUBT, IS_GREY, STEADINESS, FRAMES_SEEN };
-enum { EDGES, KEPT_EDGES, OPEN_EDGES, KEPT_OPEN_EDGES, MASK_AREA, MOVING_AREA, VALID_AREA,
+enum { AGE, DOUBT, IS_GREY, FRAMES_SEEN, STEADINESS };  // the last has a value for each axis
+// The first three have a value for each axis. Open edges are the model's edges away from the mask.
+enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, MASK_AREA = 6, MOVING_AREA, VALID_AREA,
        SAMPLES, COLOURED_SAMPLES, DISCORD, OUT_OF_RANGE, RESTARTS, TALLIES };
 
 // Sheets pass 16-bit pictures from kernel to kernel. They have margins, which are zero except around luma.
 enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT, SLOPES, CONTRASTS, EVIDENCE,
        LABELS, OUTCOMES, VOTES };
 enum { VALID = 1, CLIPPED = 2 };
-enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, EDGE = 128, KEPT = 256, SHADED = 512,
-       SCORED = 1024 };
+// Traits. EDGE and KEPT are for the x axis, and the next bit of each is for y.
+enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, SCORED = 128, SHADED = 512, EDGE = 1024, KEPT = 4096 };
 enum { CONTRAST = 511, OBJECT = 512, GHOST = 1024 };  // labels; only objects have a contrast
 enum { SHOWN = 1, USUAL = 2, FRESH = 4 };             // outcomes
 

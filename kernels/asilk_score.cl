@@ -88,10 +88,13 @@ INLINE ints describe(Scene scene, Spot spot, Features seen, Features usual, Step
     const floats energy = slope_energy(usual), lit_energy = energy * gain * gain;
     const floats product = seen.at[SLOPE_X] * usual.at[SLOPE_X] + seen.at[SLOPE_Y] * usual.at[SLOPE_Y];
     const floats change = seen.at[LUMA] - read_levels(record_at(scene, LAST_LUMA, spot));
-    const truth edge = lit_energy > 12.0f * tolerance.variance;
     ints traits = flag(squared(change) > 9.0f * tolerance.variance, MOVING) | flag(lit_energy > 64.0f, TEXTURED) |
-                  flag((lit_energy > 64.0f) & (product * magnitude(product) > 0.81f * energy * slope_energy(seen)), AGREES) |
-                  flag(edge, EDGE) | flag(edge & (pair_gap(seen, usual, SLOPE_X, gain) < 0.25f * lit_energy), KEPT);
+                  flag((lit_energy > 64.0f) & (product * magnitude(product) > 0.81f * energy * slope_energy(seen)), AGREES);
+    UNROLLED for (int axis = 0; axis < 2; axis++) {
+        const floats slope = usual.at[SLOPE_X + axis] * gain;
+        const truth edge = squared(slope) > 6.0f * tolerance.variance;
+        traits |= flag(edge, EDGE << axis) | flag(edge & (squared(seen.at[SLOPE_X + axis] - slope) < 0.25f * squared(slope)), KEPT << axis);
+    }
     if (step.marks_shadows) traits |= flag(is_shaded(seen, usual, expected, tolerance), SHADED);
     return traits;
 }

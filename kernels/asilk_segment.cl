@@ -1,7 +1,9 @@
 // Pools the evidence into a mask, and sums up the mask cell by cell.
 
-// What a cell adds to its blob. Slopes are those along the outline, and texture is that inside.
-enum { AREA, MOTION, MODEL_SLOPES, FRAME_SLOPES, TEXTURE, AGREEMENT, BLOB_SUMS };
+// What a cell adds to its blob. The three from OUTLINE on and from INSIDE on are a count of pixels, and the sums of
+// their slopes in the model and in the frame.
+enum { AREA, MOTION, TEXTURE, AGREEMENT, OUTLINE, INSIDE = OUTLINE + 3, BLOB_SUMS = INSIDE + 3 };
+enum { IN_MODEL = 1, IN_FRAME = 2 };
 
 kernel void pool_evidence(ASILK_ARGUMENTS) {
     OPEN_SCENE;
@@ -21,7 +23,7 @@ INLINE floats chroma_slope(Scene scene, int sheet, Spot spot) {
 }
 
 // Colour counts too, or an object as bright as a textured background would have no outline.
-INLINE ints outline_slope(Scene scene, Spot spot, ints luma_slope, int blueness, bool grey) {
+INLINE ints colour_slope(Scene scene, Spot spot, ints luma_slope, int blueness, bool grey) {
     const floats redness = chroma_slope(scene, blueness + 1, spot);
     return luma_slope + rounded(grey ? redness : redness + chroma_slope(scene, blueness, spot));
 }
@@ -29,15 +31,21 @@ INLINE ints outline_slope(Scene scene, Spot spot, ints luma_slope, int blueness,
 typedef struct { ints at[BLOB_SUMS]; } BlobSums;
 typedef struct { ints at[VALID_AREA + 1]; } SceneSums;
 
+INLINE void add_slopes(BlobSums *blob, int part, truth where, ints in_model, ints in_frame) {
+    blob->at[part] += where & 1;
+    blob->at[part + IN_MODEL] += where ? in_model : (ints)0;
+    blob->at[part + IN_FRAME] += where ? in_frame : (ints)0;
+}
+
 // Returns whether the mask is near.
 INLINE bool survey_spot(Scene scene, Spot spot, bool grey, BlobSums *blob, SceneSums *whole) {
     const ints traits = read_sheet(TRAITS), near = objects_within(scene, spot, 2);
-    const ints edge = has(traits, EDGE) & 1, kept = has(traits, KEPT) & 1;
     whole->at[VALID_AREA] += has(traits, SCORED) & 1;
-    whole->at[EDGES] += edge;
-    whole->at[KEPT_EDGES] += kept;
-    whole->at[OPEN_EDGES] += near == 0 ? edge : (ints)0;
-    whole->at[KEPT_OPEN_EDGES] += near == 0 ? kept : (ints)0;
+    UNROLLED for (int axis = 0; axis < 2; axis++) {
+        whole->at[EDGES + axis] += has(traits, EDGE << axis) & 1;
+        whole->at[OPEN_EDGES + axis] += (near == 0) & has(traits, EDGE << axis) & 1;
+        whole->at[KEPT_EDGES + axis] += (near == 0) & has(traits, KEPT << axis) & 1;
+    }
     if (!any_lane(near != 0)) return false;
 
     const truth object = has(read_sheet(LABELS), OBJECT), inner = near == box_area(scene, spot, 2);
@@ -49,10 +57,10 @@ INLINE bool survey_spot(Scene scene, Spot spot, bool grey, BlobSums *blob, Scene
     blob->at[MOTION] += moving;
     blob->at[TEXTURE] += inner & has(traits, TEXTURED) & 1;
     blob->at[AGREEMENT] += inner & has(traits, AGREES) & 1;
-    if (any_lane(outline)) {
-        blob->at[MODEL_SLOPES] += outline ? outline_slope(scene, spot, slopes >> 8, MODEL_BLUENESS, grey) : (ints)0;
-        blob->at[FRAME_SLOPES] += outline ? outline_slope(scene, spot, slopes & 255, BLUENESS, grey) : (ints)0;
-    }
+    const ints in_model = colour_slope(scene, spot, slopes >> 8, MODEL_BLUENESS, grey);
+    const ints in_frame = colour_slope(scene, spot, slopes & 255, BLUENESS, grey);
+    add_slopes(blob, OUTLINE, outline, in_model, in_frame);
+    add_slopes(blob, INSIDE, inner & has(traits, SCORED), in_model, in_frame);
     return true;
 }
 

@@ -15,7 +15,7 @@ from clbgs.subtractor import ScoringSubtractor
 SLOTS = 5
 BLOCK, CELL, REGION = 16, 4, 16
 NOVELTY_UNITS = 256
-_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 12, 6
+_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 14, 10
 _OLDEST = 2**20
 
 _SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "restart", "blobs", "learn", "output")
@@ -44,10 +44,12 @@ class Step(NamedTuple):
     hysteresis: float = 3.0  # how far last frame's mask lowers it
     least_spread: float = 3.4
     relative_spread: float = 0.05  # of luma
-    darkest_shade: float = 0.8  # darkening down to this ratio is cheap
+    darkest_shade: float = 0.82  # darkening down to this ratio is cheap
     least_jump: float = 0.05  # of log gain
     gain_rate: float = 0.3
     ghost_ratio: float = 1.3
+    texture_share: float = 0.55  # of the slopes along an outline, that the inside of the blob explains
+    least_outline: float = 2.5  # mean slope that an object adds along its outline
     relit_share: float = 0.7
     hole_novelty: float = 1.0
     restless: float = 0.2  # flicker at which a pixel learns under the mask
@@ -113,7 +115,7 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
             Table("log_gains", np.float32, regions),
             Table("drifts", np.int32, (*regions, 2)),
             Table("suspects", np.uint8, cells),
-            Table("status", np.int32, (5,), limit=_OLDEST),
+            Table("status", np.int32, (6,), limit=_OLDEST),
             Plane("backdrop", np.float32, depth=frames.channels),
         )
         scratch = (
