@@ -1,5 +1,6 @@
 """Spreads an archive over a Dask cluster whose workers see the same files."""
 
+import logging
 import math
 import time
 import uuid
@@ -46,6 +47,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise error("--scheduler needs Dask. Install clbgs with the [dask] extra (pip install distributed).") from None
+    logging.disable(logging.ERROR)  # Dask logs a lost scheduler as tracebacks; each task gets a line of ours
     try:
         return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, RuntimeError):
