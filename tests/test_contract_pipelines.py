@@ -108,10 +108,15 @@ def test_arrays_on_the_device_and_on_the_host_share_one_model(kind, device):
     expected = masks_of(kind(device=device), FRAMES, knownForegroundMask=KNOWN)
     own, other = subtractor.queue, queue_beside(subtractor)
     stacked, pool = to_device(other, FRAMES), MemoryPool(ImmediateAllocator(own))
-    knowns = (KNOWN, to_device(other, KNOWN), to_device(own, np.stack([1 - KNOWN, KNOWN]))[1])
+    knowns = (
+        KNOWN,
+        to_device(other, KNOWN),
+        *(to_device(own, np.stack([1 - KNOWN, KNOWN]).astype(dtype))[1] for dtype in (np.uint8, np.int32)),
+        to_device(own, KNOWN != 0),
+    )
     for index, frame in enumerate(FRAMES):
         image = (frame, to_device(own, frame), stacked[index], to_device(own, frame, allocator=pool))[index % 4]
-        mask = subtractor.apply(image, knownForegroundMask=knowns[index % 3])
+        mask = subtractor.apply(image, knownForegroundMask=knowns[index % 5])
         assert type(mask) is type(image)
         assert_same(mask.get() if isinstance(mask, Array) else mask, expected[index])
 
@@ -145,6 +150,17 @@ def test_a_users_queue_is_used_as_given_and_not_pickled(kind):
     assert_same(adopted.apply(to_device(queue, FRAMES[0])).get(), given.apply(FRAMES[0]))
     assert given.queue is adopted.queue is copy.deepcopy(given).queue is queue
     assert pickle.loads(pickle.dumps(given)).queue != queue
+
+
+def test_an_out_of_order_queue_may_hold_frames_but_not_run_the_model(kind):
+    out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    if not kind().device.queue_properties & out_of_order:
+        pytest.skip("this device has only in-order queues")
+    queue, subtractor = queue_beside(kind(), properties=out_of_order), kind()
+    masks = [subtractor.apply(to_device(queue, frame)).get() for frame in FRAMES]
+    assert_same(np.array(masks), masks_of(kind(), FRAMES))
+    with pytest.raises(clbgs.DeviceError, match="in-order"):
+        kind(device=queue).apply(FRAMES[0])
 
 
 def test_unusable_device_arrays_are_refused(kind):
