@@ -158,7 +158,7 @@ def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> 
     if size is not None and mask.shape[:2] != size:
         raise FrameError(f"{role} is {mask.shape[1]}x{mask.shape[0]}, but the frame is {size[1]}x{size[0]}")
     if mask.dtype != np.uint8:
-        mask = (mask != 0).view(np.uint8)
+        mask = (mask if mask.dtype.itemsize == 1 else mask != 0).view(np.uint8)
     return mask.reshape(mask.shape[:2])
 
 
