@@ -78,7 +78,7 @@ def test_the_bundled_pocl_works_or_says_why_not(no_vendors):
 
 @linux_only
 @pytest.mark.parametrize(
-    "hiding", ["del os.environ['PYOPENCL_HOME']", "os.environ['POCL_DEVICES'] = 'none'"], ids=["platform", "device"]
+    "hiding", ["os.environ.pop('PYOPENCL_HOME', 0)", "os.environ['POCL_DEVICES'] = 'none'"], ids=["platform", "device"]
 )
 def test_with_no_platform_or_no_device_the_error_says_what_to_install(hiding, no_vendors):
     said = first_frame(f"os.environ.pop('OCL_ICD_FILENAMES', None); {hiding}", **no_vendors)
