@@ -160,12 +160,3 @@ def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> 
     if mask.dtype != np.uint8:
         mask = (mask if mask.dtype.itemsize == 1 else mask != 0).view(np.uint8)
     return mask.reshape(mask.shape[:2])
-
-
-def spans_only_zero_to_one(frames: Iterable[Array]) -> bool | None:
-    """Whether the first frame that is not constant looks normalised. None if all are constant."""
-    for frame in frames:
-        values = frame[np.isfinite(frame)]
-        if values.size and (low := values.min()) != (high := values.max()):
-            return bool(low >= 0 and high <= 1 and np.any(values != np.rint(values)))
-    return None

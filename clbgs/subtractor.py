@@ -14,7 +14,8 @@ from clbgs.arguments import deliver, read_rate, sort_apply_arguments
 from clbgs.atomic import replacing
 from clbgs.engine import Engine
 from clbgs.errors import FileError, FrameError
-from clbgs.frames import AnyArray, Clip, FrameFormat, read_batch, read_frame, read_mask, spans_only_zero_to_one
+from clbgs.frames import AnyArray, Clip, FrameFormat, read_batch, read_frame, read_mask
+from clbgs.levels import confirm_float_levels, refuse_raw_integers
 from clbgs.model import Counters, Design, Job, Model, Step
 from clbgs.opencl.devices import DeviceRequest, check_request
 from clbgs.opencl.loader import cl, cl_array
@@ -146,29 +147,15 @@ class BackgroundSubtractor(Parameterised):
             )
 
     def _check_levels(self, clips: list[Clip]) -> None:
-        """Refuses frames whose values are on a scale that the thresholds would silently misread."""
         frames = clips[0].format
-        if frames == self._levels_checked_for or frames.dtype == np.uint8 or self.valueRange is not None:
+        if frames.dtype == np.uint8 or frames == self._levels_checked_for or self.valueRange is not None:
             return
         if frames.dtype.kind != "f":
-            if self.TAKES_RAW_UNITS:
-                return
-            raise FrameError(
-                f"{self.NAME} needs valueRange=(low, high) for {frames.dtype} frames: "
-                "the values that correspond to black and white."
-            )
-        if any(self.PARAMETERS[name].in_levels for name in self._changed_parameters()):
+            if not self.TAKES_RAW_UNITS:
+                refuse_raw_integers(self.NAME, frames.dtype)
             return
-        on_host = (clip for clip in clips if isinstance(clip.pixels, np.ndarray))
-        normalised = spans_only_zero_to_one(
-            frame for clip in on_host for frame in np.asarray(clip.pixels).reshape(clip.length, *frames.shape)
-        )
-        if normalised:
-            raise FrameError(
-                "This frame's values all lie in 0..1, but the thresholds expect 0..255, so nothing would be "
-                "detected. Pass valueRange=(0, 1), or valueRange=(0, 255) if the frame is merely dark."
-            )
-        if normalised is not None:
+        has_own_thresholds = any(self.PARAMETERS[name].in_levels for name in self._changed_parameters())
+        if has_own_thresholds or confirm_float_levels(clips):
             self._levels_checked_for = frames
 
     # The model.

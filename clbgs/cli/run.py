@@ -86,24 +86,22 @@ def _read_settings(options: dict[str, Any]) -> Settings:
 
 
 def _check_combination(options: dict[str, Any], sources: Sequence[Source], destinations: Destinations) -> None:
-    is_archive = options["out"] is not None
-    mistakes = {
-        f"{sources[0].label} and {sources[-1].label} are separate inputs. Add --out DIR, to give each a folder.": len(
-            sources
+    is_archive, watches = options["out"] is not None, options["show"] or options["stats"]
+    if len(sources) > 1 and not is_archive:
+        both = f"{sources[0].label} and {sources[-1].label}"
+        raise click.UsageError(f"{both} are separate inputs. Add --out DIR, to give each a folder.")
+    if (options["jobs"] or options["scheduler"]) and not is_archive:
+        raise click.UsageError("--jobs and --scheduler need --out DIR.")
+    if watches and is_archive:
+        raise click.UsageError("--show and --stats are for one input, without --out.")
+    if options["jobs"] and options["scheduler"]:
+        raise click.UsageError("With --scheduler, the cluster's workers set the number of jobs.")
+    if len(options["device"]) > 1 and not options["jobs"]:
+        raise click.UsageError("Several devices need --jobs.")
+    if not (destinations.named() or is_archive or watches):
+        raise click.UsageError(
+            "Name an output, such as --masks masks.mkv, --overlay overlay.mp4, --csv frames.csv or --show."
         )
-        > 1
-        and not is_archive,
-        "--jobs and --scheduler need --out DIR.": (options["jobs"] or options["scheduler"]) and not is_archive,
-        "--show and --stats are for one input, without --out.": (options["show"] or options["stats"]) and is_archive,
-        "With --scheduler, the cluster's workers set the number of jobs.": options["jobs"] and options["scheduler"],
-        "Several devices need --jobs.": len(options["device"]) > 1 and not options["jobs"],
-        "Name an output, such as --masks masks.mkv, --overlay overlay.mp4, --csv frames.csv or --show.": not (
-            destinations.named() or is_archive or options["show"] or options["stats"]
-        ),
-    }
-    for message, applies in mistakes.items():
-        if applies:
-            raise click.UsageError(message)
 
 
 @contextmanager

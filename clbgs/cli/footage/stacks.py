@@ -21,11 +21,10 @@ class Stack(Source):
     def frames(self, first: int) -> Generator[Frame, None, None]:
         cv2, data = require_cv2("Reading images"), map_file(self.path)
         self.length, is_whole = _count_pages(data)
+        as_stored = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
         for number in range(first, self.length):
             try:
-                pages = cv2.imdecodemulti(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, None, (number, number + 1))[
-                    1
-                ]
+                _, pages = cv2.imdecodemulti(data, as_stored, None, (number, number + 1))
             except cv2.error:
                 pages = ()
             if not pages:
