@@ -10,6 +10,7 @@ import numpy as np
 from clbgs.algorithms import ALGORITHMS
 from clbgs.evaluation.scenes import synthetic_scene
 from clbgs.opencl.devices import describe
+from clbgs.opencl.runtime import tuning_for
 
 CHECKS = {
     "CLBGS_DEVICE": "oclgrind",
@@ -43,9 +44,7 @@ def exercise(kind):
         subtractor.apply(frames[4], knownForegroundMask=~some[::-1])
         if hasattr(subtractor, "getScoreImage"):
             subtractor.getScoreImage()
-    print(
-        f"{kind.NAME} on {describe(subtractor.device)}, {os.environ['CLBGS_TUNING']}, groups of up to {subtractor.device.max_work_group_size}"
-    )
+    print(f"{kind.NAME} on {describe(subtractor.device)}: {tuning_for(subtractor.device)}", flush=True)
 
 
 def main(algorithms):
