@@ -43,7 +43,7 @@ INLINE truth admit(Set set, Vector sample, truth judged, truth outside, Step ste
         lightest_slot = bulk < lightest ? (ints)slot : lightest_slot;
         lightest = lesser(lightest, bulk);
     }
-    const floats reach = outside & (lightest > 0.0f) ? (floats)CROWDED_REACH_SQUARED : (floats)1.0f;
+    const floats reach = (outside & (lightest > 0.0f)) ? (floats)CROWDED_REACH_SQUARED : (floats)1.0f;
     const truth merges = judged & (nearest <= reach * step.merge_separation + LEAST_REMOTENESS);
     const truth joins = judged & !merges & (outside | (total_box(set) < 1.0f - LEAST_WEIGHT));
     const truth changed = merges | joins | (judged & in_every_lane(step.retained < 1.0f));

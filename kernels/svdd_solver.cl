@@ -111,12 +111,12 @@ INLINE floats settle(Set set, truth where, floats stretch) {
     FOR_EACH_SLOT(slot) {
         const floats weight = WEIGHT(slot);
         const truth stays = weight > LEAST_WEIGHT;
-        const floats counted = stays & (BOX(slot) * stretch - weight > LEAST_WEIGHT) ? weight : (floats)0.0f;
+        const floats counted = (stays & (BOX(slot) * stretch - weight > LEAST_WEIGHT)) ? weight : (floats)0.0f;
         free_weight += counted;
         free_remoteness += counted * REMOTENESS(slot);
         least = stays ? lesser(least, REMOTENESS(slot)) : least;
-        WEIGHT(slot) = where & !stays ? (floats)0.0f : weight;
-        BOX(slot) = where & !stays ? (floats)0.0f : BOX(slot);
+        WEIGHT(slot) = (where & !stays) ? (floats)0.0f : weight;
+        BOX(slot) = (where & !stays) ? (floats)0.0f : BOX(slot);
     }
     const floats boundary = free_weight > 0.0f ? free_remoteness / free_weight : least;
     return greater(boundary, (floats)0.0f);
@@ -126,7 +126,7 @@ INLINE floats settle(Set set, truth where, floats stretch) {
 INLINE floats solve(Set set, truth where, int iterations) {
     // Boxes that hold less than 1 together are stretched until they do: max(C, 1/n) when they are equal.
     const floats total = total_box(set);
-    const floats stretch = where & (total < 1.0f) ? 1.0f / total : (floats)1.0f;
+    const floats stretch = (where & (total < 1.0f)) ? 1.0f / total : (floats)1.0f;
     make_feasible(set, where, stretch);
     measure_remotenesses(set);
     truth violated = where;
