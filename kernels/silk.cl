@@ -5,6 +5,7 @@ typedef struct {
     float retained;   // 1 - tau
     float cap;        // (1 - tau) C; 0 when this frame is not learned
     float margin, threshold;
+    int slots;        // SLOTS; a compiler that knew it would unroll the loops until registers spill
 } Step;
 
 // A slot's weight is its stored weight times the pixel's scale, so that decay writes one value and not SLOTS.
@@ -32,11 +33,12 @@ typedef struct {
 } Survey;
 
 // Eq. 20 on the stored weights. The same pass finds the slot that a newcomer would take.
-INLINE Survey survey_slots(global const samples *vectors, global const floats *weights, Tile tile, Raw pixel, float sharpness) {
+INLINE Survey survey_slots(global const samples *vectors, global const floats *weights, Tile tile, Raw pixel, float sharpness,
+                           int slots) {
     Colour raw;
     FOR_EACH_CHANNEL(c) raw.at[c] = to_floats(pixel.at[c]);
     Survey survey = {(floats)0.0f, (floats)INFINITY, (ints)0};
-    for (int slot = 0; slot < SLOTS; slot++) {
+    for (int slot = 0; slot < slots; slot++) {
         const floats weight = WEIGHT(slot);
         survey.sum += weight * kernel_value(vectors, tile, slot, raw, sharpness);
         survey.lightest_slot = weight < survey.lightest_weight ? (ints)slot : survey.lightest_slot;
@@ -54,10 +56,10 @@ INLINE void insert(global samples *vectors, global floats *weights, Tile tile, t
 }
 
 // Moves a small scale into the stored weights before either leaves float's range.
-INLINE floats rescale(global floats *weights, Tile tile, floats scale) {
+INLINE floats rescale(global floats *weights, Tile tile, floats scale, int slots) {
     const truth small = scale < RESCALE_BELOW;
     if (!any_lane(small)) return scale;
-    for (int slot = 0; slot < SLOTS; slot++) {
+    for (int slot = 0; slot < slots; slot++) {
         const floats weight = WEIGHT(slot) * scale;
         WEIGHT(slot) = small ? (weight < NEGLIGIBLE ? (floats)0.0f : weight) : WEIGHT(slot);
     }
@@ -70,7 +72,7 @@ kernel void subtract(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
         const Step step = ((constant Step *)steps)[frame];
         FOR_EACH_TILE(tile, video) {
             const Pixels pixels = load_pixels(video, frame, tile);
-            const Survey survey = survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain);
+            const Survey survey = survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain, step.slots);
             const floats stored_scale = scales[tile.index];
             const floats scale = stored_scale == 0.0f ? (floats)1.0f : stored_scale;  // a new model is all zeros
             const floats score = survey.sum * scale;
@@ -82,7 +84,7 @@ kernel void subtract(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
             const floats wanted = step.margin - step.retained * score;  // Eq. 15
             const floats weight = lesser(wanted, (floats)step.cap) / decayed_scale;  // Eq. 17
             insert(vectors, weights, tile, pixels.judged & (weight > survey.lightest_weight), survey.lightest_slot, pixels.raw, weight);
-            scales[tile.index] = rescale(weights, tile, pixels.judged ? decayed_scale : scale);
+            scales[tile.index] = rescale(weights, tile, pixels.judged ? decayed_scale : scale, step.slots);
         }
     }
 }

@@ -28,6 +28,7 @@ class Step(NamedTuple):
     cap: float
     margin: float
     threshold: float
+    slots: int
 
 
 class KernelExpansionSubtractor(ScoringSubtractor):
@@ -84,7 +85,8 @@ class KernelExpansionSubtractor(ScoringSubtractor):
         elif decay == self.tau:
             self._warn_if_threshold_is_out_of_reach()
         sharpness = math.log2(math.e) / (2 * self.sigma**2)
-        return Step(sharpness, 1 - decay, cap, self.margin, 0.0 if is_first and self.warmUp else self.threshold)
+        threshold = 0.0 if is_first and self.warmUp else self.threshold
+        return Step(sharpness, 1 - decay, cap, self.margin, threshold, self._slots())
 
     def _warn_if_threshold_is_out_of_reach(self) -> None:
         ceiling = (1 - self.tau) * self.C * (1 - (1 - self.tau) ** self._slots()) / self.tau

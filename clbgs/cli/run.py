@@ -25,7 +25,7 @@ from clbgs.cli.running.processes import run_in_processes
 from clbgs.cli.running.settings import Settings
 from clbgs.cli.tables import format_table
 from clbgs.errors import require_cv2
-from clbgs.evaluation.datasets import _read_span
+from clbgs.evaluation.datasets import read_span
 
 _INTERRUPTED = 130
 _ARCHIVE_OUTPUTS = Destinations(masks=Path("masks.mkv"), csv=Path("frames.csv"))
@@ -80,7 +80,7 @@ def _read_settings(options: dict[str, Any]) -> Settings:
     given: dict[str, Any] = {
         "parameters": take_parameters(options),
         "algorithm": algorithm and find_algorithm(algorithm).NAME,
-        "temporal_roi": options["temporal_roi"] and _read_span(options["temporal_roi"]),
+        "temporal_roi": options["temporal_roi"] and read_span(options["temporal_roi"]),
     }
     return Settings(**{field.name: (options | given)[field.name] for field in fields(Settings)})
 

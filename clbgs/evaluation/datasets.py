@@ -35,7 +35,7 @@ class LabelledSequence:
     @classmethod
     def open(cls, folder: Path) -> "LabelledSequence":
         """Checks all that can be checked without decoding."""
-        first, last = _read_span(_required(folder, r"temporalROI\.txt", "temporalROI.txt"))
+        first, last = read_span(_required(folder, r"temporalROI\.txt", "temporalROI.txt"))
         truth = _required(folder, "groundtruth", "groundtruth folder")
         labels = {number: path for number, path in _numbered(truth, "gt").items() if first <= number <= last}
         if not labels:
@@ -166,7 +166,8 @@ def _read_bytes(path: Path) -> bytes:
         raise FileError(f"Cannot read {path}: {failure.strerror}") from failure
 
 
-def _read_span(path: Path) -> tuple[int, int]:
+def read_span(path: Path) -> tuple[int, int]:
+    """The first and last scored frame in a temporalROI.txt."""
     content = _read_bytes(path)
     text = content.decode(json.detect_encoding(content), errors="replace")
     span = re.fullmatch(r"\s*(\d{1,18})\s+(\d{1,18})\s*", text)
