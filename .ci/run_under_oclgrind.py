@@ -15,13 +15,13 @@ from clbgs.opencl.runtime import tuning_for
 CHECKS = {
     "CLBGS_DEVICE": "oclgrind",
     "OCLGRIND_DATA_RACES": "1",
-    "OCLGRIND_UNINITIALIZED": "1",
     # Oclgrind cannot interpret some instructions that its own optimiser and inliner emit.
     "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable -DINLINE=static -Wno-everything",
 }
 SETUPS = (
-    {"OCLGRIND_MAX_WGSIZE": "64", "CLBGS_TUNING": "lanes=1,shared=0"},
-    {"OCLGRIND_MAX_WGSIZE": "256", "CLBGS_TUNING": "lanes=1,shared=0"},
+    {"OCLGRIND_MAX_WGSIZE": "64", "OCLGRIND_UNINITIALIZED": "1", "CLBGS_TUNING": "lanes=1,shared=0"},
+    {"OCLGRIND_MAX_WGSIZE": "256", "OCLGRIND_UNINITIALIZED": "1", "CLBGS_TUNING": "lanes=1,shared=0"},
+    # Oclgrind's check for uninitialised reads crashes on vector code.
     {"CLBGS_TUNING": "lanes=8,shared=0"},
     {"CLBGS_TUNING": "lanes=16,shared=0"},
 )

@@ -6,6 +6,7 @@ from clbgs.algorithms.knn import BackgroundSubtractorKNN
 from clbgs.algorithms.mog2 import BackgroundSubtractorMOG2
 from clbgs.algorithms.silk import BackgroundSubtractorSILK
 from clbgs.algorithms.silk_gc import BackgroundSubtractorSILKGC
+from clbgs.algorithms.svdd import BackgroundSubtractorSVDD
 from clbgs.errors import DeviceError, FileError, FrameError, ParameterError, error
 from clbgs.opencl.devices import devices
 from clbgs.patching import patch
@@ -16,6 +17,7 @@ createBackgroundSubtractorKNN = BackgroundSubtractorKNN
 createBackgroundSubtractorMOG2 = BackgroundSubtractorMOG2
 createBackgroundSubtractorSILK = BackgroundSubtractorSILK
 createBackgroundSubtractorSILKGC = BackgroundSubtractorSILKGC
+createBackgroundSubtractorSVDD = BackgroundSubtractorSVDD
 
 __all__ = [
     "BackgroundSubtractor",
@@ -24,6 +26,7 @@ __all__ = [
     "BackgroundSubtractorMOG2",
     "BackgroundSubtractorSILK",
     "BackgroundSubtractorSILKGC",
+    "BackgroundSubtractorSVDD",
     "DeviceError",
     "FileError",
     "FrameError",
@@ -34,6 +37,7 @@ __all__ = [
     "createBackgroundSubtractorMOG2",
     "createBackgroundSubtractorSILK",
     "createBackgroundSubtractorSILKGC",
+    "createBackgroundSubtractorSVDD",
     "devices",
     "error",
     "loadModel",

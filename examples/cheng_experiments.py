@@ -21,7 +21,7 @@ from clbgs.evaluation.curves import new_figure, plot_curves
 from clbgs.evaluation.datasets import LabelledSequence
 from clbgs.evaluation.methods import Method
 from clbgs.evaluation.scenes import synthetic_scene
-from clbgs.learners.kernel_expansion import ILK, SILK
+from clbgs.learners import ILK, SILK
 
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from clbgs.learners.svdd import SVDD
+from clbgs.learners import SVDD
 
 SIGMA, C = 5.0, 0.1
 SIZES = (100, 200, 500, 1000)

@@ -124,9 +124,9 @@ INLINE truth is_shadow(Mixture mixture, ints modes, truth asking, Colour colour,
 }
 
 // A CPU cannot foresee which tiles will need their rarer modes, but the counts can.
-INLINE void fetch_modes_ahead(Mixture mixture, global const uchars *mode_counts) {
+INLINE void fetch_modes_ahead(Mixture mixture, global const uchars *mode_counts, Video video) {
 #if LANES > 1
-    mixture.tile.index = lesser(mixture.tile.index + 6, mixture.tile.total - 1);
+    mixture.tile = tile_ahead(video, mixture.tile);
     const ints modes = to_ints(mode_counts[mixture.tile.index]);
     UNROLLED for (int mode = 0; mode < lesser(MIXTURES, 5); mode++) {
         const int needed = any_lane(mode < modes) ? mode : 0;
@@ -143,7 +143,7 @@ kernel void subtract(VIDEO_ARGUMENTS, MIXTURE_ARGUMENTS) {
         FOR_EACH_TILE(tile, video) {
             const Pixels pixels = load_pixels(video, frame, tile);
             const Mixture mixture = {weights, gaussians, tile};
-            fetch_modes_ahead(mixture, mode_counts);
+            fetch_modes_ahead(mixture, mode_counts, video);
             Verdict verdict = match_and_age(mixture, to_ints(mode_counts[tile.index]), pixels, step);
             if (step.rate > 0.0f && any_lane(verdict.unmatched))
                 verdict.modes = add_mode(mixture, verdict.modes, verdict.unmatched, pixels.colour, step);

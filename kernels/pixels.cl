@@ -35,6 +35,11 @@ INLINE Tile tile_at(Video video, int x, int y) {
     return tile;
 }
 
+// The tile whose memory is worth asking for now. It is in the same row, since other rows are other work-items'.
+INLINE Tile tile_ahead(Video video, Tile tile) {
+    return tile_at(video, lesser(tile.x + 6 * LANES, (video.width - 1) & -LANES), tile.y);
+}
+
 #define FOR_EACH_FRAME(frame) for (int frame = span.x; frame < span.y; frame++)
 
 // A work-item has one pixel on a GPU and a whole row on a CPU.

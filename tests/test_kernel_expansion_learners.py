@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clbgs
-from clbgs.learners.kernel_expansion import ILK, SILK
+from clbgs.learners import ILK, SILK
 
 STREAM = np.random.default_rng(0).normal(100, 10, (200, 2))
 both = pytest.mark.parametrize("learner", [ILK, SILK])

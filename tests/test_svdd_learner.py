@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import OneClassSVM
 
 import clbgs
-from clbgs.learners.svdd import SVDD
+from clbgs.learners import SVDD
 
 
 def arc(count, seed=0):

@@ -9,6 +9,7 @@ from clbgs.algorithms.knn import BackgroundSubtractorKNN
 from clbgs.algorithms.mog2 import BackgroundSubtractorMOG2
 from clbgs.algorithms.silk import BackgroundSubtractorSILK
 from clbgs.algorithms.silk_gc import BackgroundSubtractorSILKGC
+from clbgs.algorithms.svdd import BackgroundSubtractorSVDD
 from clbgs.errors import FileError, ParameterError
 from clbgs.opencl.devices import DeviceRequest
 from clbgs.subtractor import BackgroundSubtractor, load
@@ -19,6 +20,7 @@ _KINDS: tuple[type[BackgroundSubtractor], ...] = (
     BackgroundSubtractorILK,
     BackgroundSubtractorSILK,
     BackgroundSubtractorSILKGC,
+    BackgroundSubtractorSVDD,
 )
 ALGORITHMS = {kind.NAME: kind for kind in _KINDS}
 DEFAULT_ALGORITHM = "SILK"

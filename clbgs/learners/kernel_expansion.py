@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clbgs.algorithms.silk import PAPER, BackgroundSubtractorSILK
-from clbgs.errors import ParameterError
+from clbgs.learners.points import read_points
 from clbgs.reference.silk import Doubles, KernelExpansions
 
 _PARAMETERS = BackgroundSubtractorSILK.PARAMETERS
@@ -62,18 +62,7 @@ class ILK:
         return 0.0 if self._expansion is None else float(self._expansion.score(row[None], self._constants["sigma"])[0])
 
     def _rows(self, points: ArrayLike) -> Doubles:
-        """Checks all of the rows before any is learned."""
-        try:
-            rows = np.atleast_2d(points).astype(np.float64, casting="same_kind")
-        except (TypeError, ValueError):
-            raise ParameterError("points must be real numbers, in rows of equal length") from None
-        if rows.ndim != 2 or rows.shape[1] == 0:
-            raise ParameterError(f"points must be one vector, or one in each row, not of shape {np.shape(points)}")
-        if self._expansion is not None and rows.shape[1] != (known := self._expansion.vectors.shape[2]):
-            raise ParameterError(f"These vectors have {rows.shape[1]} values, but those learned so far have {known}")
-        if not np.isfinite(rows).all():
-            raise ParameterError(f"Row {np.isfinite(rows).all(axis=1).argmin()} of points holds NaN or infinity")
-        return rows
+        return read_points(points, None if self._expansion is None else self._expansion.vectors.shape[2])
 
 
 class SILK(ILK):
