@@ -85,16 +85,22 @@ INLINE void add_to_root(Scene scene, Blobs blobs, global Run *run, int row) {
     }
 }
 
+// The slopes along the outline that the model has, and the frame lacks, only because their insides differ: a plain
+// object on rough ground takes some away, and its ghost adds some.
+INLINE float owed_to_texture(Step step, global const int *sums, float roughness) {
+    const float length = sums[OUTLINE], inside = sums[INSIDE + IN_FRAME];
+    if (roughness < 0) return 4 * sums[INSIDE + IN_MODEL] < inside ? step.texture_share * length * roughness : 0;
+    const bool plainer_than_around = 2.5f * inside * length < (float)sums[OUTLINE + IN_FRAME] * sums[INSIDE];
+    return (plainer_than_around ? 0.85f : step.texture_share) * length * roughness;
+}
+
 // A still blob is no object if its outline is sharper in the model, or if it has the model's texture in other light.
 // One that has no outline at all is most likely none either.
 INLINE int suspicion_of(Step step, global const int *sums) {
     if (!(sums[MOTION] < 0.3f * sums[AREA])) return 0;
-    // A plain object on rough ground takes slopes away from the band along its outline, and its ghost adds some.
     const float length = sums[OUTLINE], in_frame = sums[OUTLINE + IN_FRAME];
     const float roughness = (sums[INSIDE + IN_MODEL] - sums[INSIDE + IN_FRAME]) / (sums[INSIDE] + 8.0f);
-    const bool plain_model = 4 * sums[INSIDE + IN_MODEL] < sums[INSIDE + IN_FRAME];
-    const float owed = roughness > 0 || plain_model ? step.texture_share * length * roughness : 0;
-    const float in_model = sums[OUTLINE + IN_MODEL] - owed;
+    const float in_model = sums[OUTLINE + IN_MODEL] - owed_to_texture(step, sums, roughness);
     if (in_model > step.ghost_ratio * in_frame || sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20)) return PROOF / 2;
     const float everywhere = greater(0.0f, lesser(-roughness, 10.0f));  // slopes that the frame has all over the blob
     return in_frame < 24 * length && in_frame - sums[OUTLINE + IN_MODEL] < (step.least_outline + everywhere) * length;

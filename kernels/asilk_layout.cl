@@ -27,7 +27,7 @@ enum { SPREAD = SLOTS, FLICKER, LAST_LUMA, LAST_COVER, RECORD };
 enum { WAS_NOVEL = 256 };  // shares LAST_COVER with the number of object pixels within 7x7
 enum { AGE, DOUBT, IS_GREY, FRAMES_SEEN, STEADINESS };  // the last has a value for each axis
 // The first three have a value for each axis. Open edges are the model's edges away from the mask.
-enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, MASK_AREA = 6, MOVING_AREA, VALID_AREA,
+enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, SHIFTING_EDGES = 6, MASK_AREA, MOVING_AREA, VALID_AREA,
        SAMPLES, COLOURED_SAMPLES, DISCORD, OUT_OF_RANGE, RESTARTS, TALLIES };
 
 // Sheets pass 16-bit pictures from kernel to kernel. They have margins, which are zero except around luma.
@@ -35,7 +35,8 @@ enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT
        LABELS, OUTCOMES, VOTES };
 enum { VALID = 1, CLIPPED = 2 };
 // Traits. EDGE and KEPT are for the x axis, and the next bit of each is for y.
-enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, SCORED = 128, SHADED = 512, EDGE = 1024, KEPT = 4096 };
+enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, SCORED = 128, SHIFTING = 256, SHADED = 512,
+       EDGE = 1024, KEPT = 4096 };
 enum { CONTRAST = 511, OBJECT = 512, GHOST = 1024 };  // labels; only objects have a contrast
 enum { SHOWN = 1, USUAL = 2, FRESH = 4 };             // outcomes
 

@@ -81,7 +81,7 @@ kernel void reduce_frame(ASILK_ARGUMENTS) {
         const truth valid = mean.count > 0.0f;
         const floats blue = mean.at[0], green = mean.at[COLOURS / 2], red = mean.at[COLOURS - 1];
         const floats blueness = 0.5f * blue - 0.25f * (green + red), redness = 0.5f * (red - green);
-        floats luma = 0.25f * (blue + red) + 0.5f * green;
+        floats luma = to_floats(rounded((0.25f * (blue + red) + 0.5f * green) * LEVEL_UNITS)) * (1 / LEVEL_UNITS);
         if (sampled || any_lane(!valid)) {
             const floats predicted = predicted_luma(scene, spot, gain_from(log_gains[region_of(scene, spot)]));
             // What may not be learned must not reach its neighbours' slopes either.

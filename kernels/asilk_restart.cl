@@ -2,7 +2,7 @@
 
 #define FEWEST_EDGES 64
 #define STILL_DOUBT 5  // a still mask adds this much doubt in a frame, and a moving one adds 1
-#define SETTLING_FRAMES 100
+#define SETTLING_FRAMES 20
 #define OLDEST (1 << 20)
 
 // The share of the model's edges away from the mask that the frame has too, in SHARE_UNITS. Its usual value is
@@ -32,9 +32,14 @@ INLINE bool is_in_wrong_mode(global const int *tallies, bool grey) {
     return samples >= FEWEST_SAMPLES && (grey ? 2 * coloured > samples : 500 * coloured < samples);
 }
 
+// Whether the edges move from frame to frame around a mask that leaves most of the picture clear.
+INLINE bool is_shaking(global const int *tallies) {
+    return 10 * tallies[SHIFTING_EDGES] > tallies[OPEN_EDGES] + tallies[OPEN_EDGES + 1] && 2 * tallies[MASK_AREA] < tallies[VALID_AREA];
+}
+
 INLINE void track_steadiness(global int *status, global const int *tallies, bool lost, bool still) {
     const bool settling = status[FRAMES_SEEN] < SETTLING_FRAMES;
-    const int frames = status[FRAMES_SEEN] < 2 ? 1 : settling ? 8 : 64;
+    const int frames = status[FRAMES_SEEN] < 2 ? 1 : settling ? 4 : 64;
     for (int axis = 0; axis < 2 && (!lost || (settling && !still)); axis++) {
         const int usual = status[FRAMES_SEEN] ? status[STEADINESS + axis] : (int)SHARE_UNITS / 2;
         status[STEADINESS + axis] = usual + (kept_share(tallies, axis, usual) - usual) / frames;
@@ -45,14 +50,14 @@ INLINE void track_steadiness(global int *status, global const int *tallies, bool
 INLINE void review_model(Step step, global int *status, global int *tallies) {
     const bool lost = is_view_lost(tallies, status), still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
     const bool wrong_mode = is_in_wrong_mode(tallies, status[IS_GREY]);
-    const int doubt = status[DOUBT] + (wrong_mode || (lost && still) ? STILL_DOUBT : lost ? 1 : -STILL_DOUBT);
+    const int doubt = status[DOUBT] + (wrong_mode || (lost && still) ? STILL_DOUBT : lost && !is_shaking(tallies) ? 1 : -STILL_DOUBT);
     const bool upset = tallies[OUT_OF_RANGE] || (lost && tallies[DISCORD]) || doubt >= step.patience;
     track_steadiness(status, tallies, lost, still);
     if (status[AGE] == 0 || (step.patience && upset)) {
         tallies[RESTARTS] = 1;
         status[AGE] = step.first_age;
         status[DOUBT] = 0;
-        status[IS_GREY] = 10 * tallies[COLOURED_SAMPLES] < tallies[SAMPLES] || COLOURS == 1;
+        status[IS_GREY] = 10 * tallies[COLOURED_SAMPLES] < greater(tallies[SAMPLES], 1);
         // A view that has turned restless for good must not restart for ever.
         for (int axis = 0; axis < 2 && doubt >= step.patience; axis++) status[STEADINESS + axis] -= status[STEADINESS + axis] / 8;
     } else {

@@ -90,6 +90,7 @@ INLINE ints describe(Scene scene, Spot spot, Features seen, Features usual, Step
     const floats change = seen.at[LUMA] - read_levels(record_at(scene, LAST_LUMA, spot));
     ints traits = flag(squared(change) > 9.0f * tolerance.variance, MOVING) | flag(lit_energy > 64.0f, TEXTURED) |
                   flag((lit_energy > 64.0f) & (product * magnitude(product) > 0.81f * energy * slope_energy(seen)), AGREES);
+    traits |= flag(squared(change) > 0.0625f * lit_energy + 3.0f * tolerance.variance, SHIFTING);
     UNROLLED for (int axis = 0; axis < 2; axis++) {
         const floats slope = usual.at[SLOPE_X + axis] * gain;
         const truth edge = squared(slope) > 6.0f * tolerance.variance;

@@ -44,6 +44,7 @@ INLINE bool survey_spot(Scene scene, Spot spot, bool grey, BlobSums *blob, Scene
     UNROLLED for (int axis = 0; axis < 2; axis++) {
         whole->at[EDGES + axis] += has(traits, EDGE << axis) & 1;
         whole->at[OPEN_EDGES + axis] += (near == 0) & has(traits, EDGE << axis) & 1;
+        whole->at[SHIFTING_EDGES] += (near == 0) & has(traits, EDGE << axis) & has(traits, SHIFTING) & 1;
         whole->at[KEPT_EDGES + axis] += (near == 0) & has(traits, KEPT << axis) & 1;
     }
     if (!any_lane(near != 0)) return false;

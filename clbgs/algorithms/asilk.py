@@ -15,7 +15,7 @@ from clbgs.subtractor import ScoringSubtractor
 SLOTS = 5
 BLOCK, CELL, REGION = 16, 4, 16
 NOVELTY_UNITS = 256
-_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 14, 10
+_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 15, 10
 _OLDEST = 2**20
 
 _SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "restart", "blobs", "learn", "output")

@@ -1,0 +1,237 @@
+"""What ASILK promises, on synthetic scenes."""
+
+import copy
+
+import numpy as np
+import pytest
+from contract import NEAR_OBJECT, OBJECT, OBJECT_CORE, TEXTURE, assert_finds_only_the_object, assert_same
+
+from clbgs.algorithms.asilk import BackgroundSubtractorASILK as ASILK
+
+RED = 0, 0, 255
+RECOVERY = 50  # frames, as docs/asilk.md states
+
+
+class Camera:
+    """Shows pictures to a subtractor that has settled on `view`, with noise of sigma 2."""
+
+    def __init__(self, view, settling=60, *, encode=lambda levels: np.rint(levels).astype(np.uint8), **parameters):
+        self.subtractor, self._encode, self._rng = ASILK(**parameters), encode, np.random.default_rng(0)
+        self._noise = 2 * self._rng.standard_normal(view.size + 4096, np.float32)
+        self.watch(view, settling)
+
+    def show(self, picture, **arguments):
+        noise = self._noise[self._rng.integers(4096) :][: picture.size].reshape(picture.shape)
+        return self.subtractor.apply(self._encode((picture + noise).clip(0, 255)), **arguments)
+
+    def watch(self, picture, frames, **arguments):
+        return np.array([self.show(picture, **arguments) for _ in range(frames)])
+
+
+def painted(view, colour=RED, where=OBJECT):
+    picture = view.copy()
+    picture[where] = colour
+    return picture
+
+
+def town(height=120, width=160):
+    """Plain walls of many colours, with edges along both axes."""
+    rng = np.random.default_rng(5)
+    view = np.full((height, width, 3), 120, np.float32)
+    for _ in range(height * width // 300):
+        top, left = rng.integers(-10, height), rng.integers(-10, width)
+        view[max(top, 0) : top + rng.integers(11, 40), max(left, 0) : left + rng.integers(11, 40)] = rng.uniform(
+            70, 170
+        ) + rng.uniform(-15, 15, 3)
+    return view
+
+
+def share(mask):
+    return (mask != 0).mean()
+
+
+def test_a_stopped_object_is_held_for_hold_frames_and_leaves_no_ghost():
+    camera = Camera(TEXTURE, 500)
+    masks = camera.watch(painted(TEXTURE), 2100)
+    assert camera.subtractor.holdFrames == 2000
+    assert (masks[:2000, 26:38, 26:38] == 255).all()
+    assert not masks[2020:].any()
+    assert not camera.watch(TEXTURE, 20)[15:].any()
+
+
+@pytest.mark.parametrize(("parameters", "rate"), [({"holdFrames": 30}, -1), ({}, 1 / 30)])
+def test_hold_frames_or_a_rate_shortens_the_hold(parameters, rate):
+    masks = Camera(TEXTURE, **parameters).watch(painted(TEXTURE), 45, learningRate=rate)
+    assert_finds_only_the_object(masks[28])
+    assert not masks[-1].any()
+
+
+@pytest.mark.parametrize("stay", [1, 500])
+@pytest.mark.parametrize(("view", "colour"), [(TEXTURE, RED), (town(64, 64), 20), (town(64, 64), 230)])
+def test_a_ghost_is_gone_within_15_frames_and_from_the_background_image_too(view, colour, stay):
+    camera = Camera(painted(view, colour), stay)
+    masks = camera.watch(view, 30)
+    assert share(masks[0][OBJECT_CORE]) == 1
+    assert not masks[14:].any()
+    assert abs(camera.subtractor.getBackgroundImage() - view)[OBJECT].mean() < 3
+
+
+@pytest.mark.parametrize("gain", [1.4, 0.7])
+def test_a_jump_in_brightness_hides_no_object_and_raises_no_alarm(gain):
+    for mask in Camera(TEXTURE, 500).watch(painted(TEXTURE) * gain, 30):
+        assert_finds_only_the_object(mask)
+
+
+def test_the_sun_coming_out_on_part_of_the_scene_flags_under_a_hundredth():
+    view, (rows, columns) = town(), np.indices((120, 160))
+    camera, lit = Camera(view), (np.hypot(rows - 60, columns - 50) < 50)[..., None]
+    assert max(share(camera.show(view * (1 + 0.3 * lit * min(time / 20, 1)))) for time in range(60)) < 0.01
+
+
+def test_an_object_is_held_through_dusk():
+    view = town(64, 64)
+    camera = Camera(view)
+    for time in range(1200):
+        assert_finds_only_the_object(camera.show(painted(view) * (1 - np.array([0.5, 0.4, 0.3]) * time / 1200)))
+
+
+@pytest.mark.parametrize("speed", [0, 1])
+@pytest.mark.parametrize(("ground", "level"), [(120, 20), (120, 60), (120, 90), (120, 150), (200, 150), (40, 80)])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_plain_grey_object_on_plain_grey_is_found(channels, ground, level, speed):
+    view = np.full((64, 128, channels), ground, np.float32)
+    camera = Camera(view)
+    for time in range(90):
+        where = np.s_[20:44, 4 + speed * time : 28 + speed * time]
+        assert share(camera.show(painted(view, level, where))[where]) > 0.9
+
+
+@pytest.mark.parametrize("colour", [(110, 110, 110), (160, 60, 160)])
+def test_a_plain_object_as_bright_as_rough_ground_is_no_ghost(colour):
+    assert share(Camera(TEXTURE).watch(painted(TEXTURE, colour), 60)[-1][OBJECT_CORE]) > 0.9
+
+
+def test_sensitivity_decides_about_a_faint_object():
+    view = np.full((64, 64, 3), 120, np.float32)
+    found = [
+        [Camera(view, sensitivity=value).show(painted(view, level))[OBJECT].any() for value in (0.4, 1, 2.5)]
+        for level in (140, 152, 190)
+    ]
+    assert found == [[False, False, True], [False, True, True], [True, True, True]]
+
+
+@pytest.mark.parametrize(
+    ("size", "side", "downscale"), [((480, 640), 6, 0), ((720, 1280), 10, 0), ((720, 1280), 6, 1)], ids=str
+)
+def test_the_smallest_object_that_the_manual_states_is_found(size, side, downscale):
+    view = np.full((*size, 3), 120, np.float32)
+    camera = Camera(view, 12, downscale=downscale)
+    for time, colour in enumerate([RED, 40, 220] * 2):
+        where = np.s_[201 + time : 201 + time + side, 300 + 7 * time : 300 + 7 * time + side]
+        mask = camera.show(painted(view, colour, where))
+        assert share(mask[where]) > 0.7
+        assert np.count_nonzero(mask) < 2 * side**2
+
+
+@pytest.mark.parametrize("colour", [(90, 90, 200), 30])
+@pytest.mark.parametrize("view", [town(), np.full((120, 160, 3), 120.0)], ids=["town", "wall"])
+def test_an_object_that_covers_three_quarters_of_the_view_does_not_restart_the_model(view, colour):
+    camera = Camera(view)
+    mask = camera.watch(painted(view, colour, np.s_[:, :120]), RECOVERY + 10)[-1]
+    assert share(mask[:, :118]) > 0.98
+    assert share(mask[:, 122:]) == 0
+    assert not camera.show(view).any()
+
+
+@pytest.mark.parametrize("busy", [False, True])
+@pytest.mark.parametrize("shift", [(0, 3), (3, 0), (2, 4), (0, 12), (40, 55)], ids=str)
+def test_a_knocked_camera_is_clean_again_within_the_stated_frames(shift, busy):
+    camera, view = Camera(town()), np.roll(town(), shift, (0, 1))
+    for time in range(RECOVERY):
+        flashing = painted(view, 255 * (time % 2), np.s_[40:90, 50:110])
+        camera.show(flashing if busy and time < RECOVERY - 5 else view)
+    assert share(camera.watch(view, 10)[-1]) < 0.002
+    assert share(camera.show(painted(view, RED, np.s_[5:25, 5:25]))[7:23, 7:23]) == 1
+
+
+def test_a_camera_that_swings_and_comes_to_rest_is_clean_again():
+    camera = Camera(town())
+    for time in range(23):
+        camera.show(view := np.roll(town(), 3 * time, 1))
+    assert share(camera.watch(view, RECOVERY)[-1]) < 0.002
+
+
+def test_shadows_are_127_only_when_asked_for():
+    camera, shadow = Camera(TEXTURE, detectShadows=True), np.s_[46:62, 8:40]
+    unasked = copy.deepcopy(camera)
+    unasked.subtractor.detectShadows = False
+    picture = painted(painted(TEXTURE), 0.6 * TEXTURE[shadow], shadow)
+    mask = camera.show(picture)
+    assert (mask[shadow] == 127).mean() > 0.75
+    assert (mask[OBJECT_CORE] == 255).all()
+    assert not mask[:20].any()
+    assert set(np.unique(unasked.show(picture))) == {0, 255}
+
+
+def test_sixteen_bit_frames_are_read_through_their_range():
+    camera = Camera(
+        TEXTURE[..., :2], encode=lambda levels: (levels * 8 + 7000).astype(np.uint16), valueRange=(7000, 9040)
+    )
+    assert_finds_only_the_object(camera.show(painted(TEXTURE[..., :2], 235)))
+
+
+def test_three_equal_channels_give_the_masks_of_one():
+    view = TEXTURE[..., :1]
+    one, three = Camera(view), Camera(view, encode=lambda levels: np.rint(levels).astype(np.uint8).repeat(3, 2))
+    masks = one.watch(painted(view, 230), 5)
+    assert_finds_only_the_object(masks[-1])
+    assert_same(three.watch(painted(view, 230), 5), masks)
+
+
+def test_a_red_object_in_grey_video_is_found_and_restarts_nothing():
+    view, subtractor = TEXTURE[..., :1].repeat(3, 2).astype(np.uint8), ASILK()
+    subtractor.applyBatch([view] * 30)
+    assert_finds_only_the_object(subtractor.applyBatch([painted(view, (110, 60, 200))] * RECOVERY)[-1])
+
+
+def test_a_switch_to_infrared_is_clean_again_within_the_stated_frames():
+    camera = Camera(TEXTURE)
+    grey = TEXTURE.mean(2, keepdims=True).repeat(3, 2).astype(np.uint8)
+    assert not camera.subtractor.applyBatch([grey] * RECOVERY)[-1].any()
+
+
+@pytest.mark.parametrize("downscale", [1, 2])
+def test_the_background_image_is_sharp_and_free_of_noise_and_objects(downscale):
+    camera = Camera(TEXTURE, 100, downscale=downscale)
+    camera.watch(painted(TEXTURE), 100)
+    error = abs(camera.subtractor.getBackgroundImage() - TEXTURE)
+    assert error.mean() < 0.8
+    assert error[NEAR_OBJECT].max() < 6
+
+
+@pytest.mark.parametrize("hiding", ["roi", "known", "nan"])
+def test_what_hidden_pixels_show_changes_nothing_at_a_reduced_scale(hiding):
+    hidden, view = np.zeros((64, 64), bool), np.dstack([TEXTURE, TEXTURE[..., 0]])
+    hidden[:, :41] = True  # most of the picture, and part of some working pixels
+    models = []
+    for level in (10, 240):
+        camera = Camera(view, 20, encode=np.float32, downscale=3)
+        camera.subtractor.setROI(~hidden if hiding == "roi" else None)
+        picture = painted(view, (level, level, level, np.nan if hiding == "nan" else 0), hidden)
+        masks = camera.watch(picture, 20, knownForegroundMask=hidden if hiding == "known" else None)
+        assert (masks == hidden * (0 if hiding == "roi" else 255)).all()
+        models.append(camera.subtractor._snapshot().planes)
+    np.testing.assert_equal(*models)
+
+
+def test_the_score_image_has_the_frames_size_and_is_low_on_the_object():
+    camera = Camera(TEXTURE[:63, :61], downscale=2)
+    camera.show(painted(TEXTURE[:63, :61]))
+    scores = camera.subtractor.getScoreImage()
+    assert (scores.shape, scores.dtype) == ((63, 61), np.float32)
+    assert scores[OBJECT].max() < -7 < -3 < scores[:18].min()
+
+
+def test_the_state_is_at_most_128_bytes_a_pixel():
+    planes = Camera(TEXTURE, 1).subtractor._snapshot().planes
+    assert sum(plane.nbytes for plane in planes.values()) <= 128 * 64 * 64
