@@ -25,7 +25,7 @@ enum { LUMA, BLUENESS, REDNESS, SLOPE_X, SLOPE_Y, FEATURES };
 // A pixel's record starts with the weights of its slots.
 enum { SPREAD = SLOTS, FLICKER, LAST_LUMA, LAST_COVER, RECORD };
 enum { WAS_NOVEL = 256 };  // shares LAST_COVER with the number of object pixels within 7x7
-enum { AGE, DOUBT, IS_GREY, FRAMES_SEEN, STEADINESS };  // the last has a value for each axis
+enum { AGE, DOUBT, IS_GREY, FRAMES_SEEN, IS_FLOODED, STEADINESS };  // the last has a value for each axis
 // The first three have a value for each axis. Open edges are the model's edges away from the mask.
 enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, SHIFTING_EDGES = 6, MASK_AREA, MOVING_AREA, VALID_AREA,
        SAMPLES, COLOURED_SAMPLES, DISCORD, OUT_OF_RANGE, RESTARTS, TALLIES };

@@ -31,7 +31,8 @@ INLINE truth survives_trim(Scene scene, Spot spot, Step step, Setting setting) {
 
 INLINE void measure_drift(Scene scene, Spot spot, floats luma, float gain, truth clear, global int *drift) {
     const floats expected = predicted_luma(scene, spot, gain), excess = (luma + 4.0f) / (expected + 4.0f) - 1.0f;
-    const floats weight = clear & (magnitude(excess) < 0.2f) ? at_most(expected * (1.0f / 60), 1) * DRIFT_UNITS : (floats)0;
+    const truth telling = clear & (magnitude(excess) < 0.2f);
+    const floats weight = telling ? at_most(expected * (1.0f / 60), 1) * DRIFT_UNITS : (floats)0;
     atomic_add(drift, lane_total(rounded(weight * excess)));
     atomic_add(drift + 1, lane_total(rounded(weight)));
 }
@@ -110,18 +111,24 @@ INLINE truth track_hold(Scene scene, Spot spot, Step step, Setting setting) {
     return setting.under & (frames > step.hold);
 }
 
-INLINE void learn_spot(Scene scene, Spot spot, Step step, Setting setting, Features sample, ints traits, float youth, bool grey) {
+typedef struct {
+    float youth;  // near 1 at first, and falling
+    bool grey, flooded;
+} Stage;
+
+INLINE void learn_spot(Scene scene, Spot spot, Step step, Setting setting, Features sample, ints traits, Stage stage) {
     const floats novelty = read_novelty(scene, spot);
-    const truth calm = !track_flicker(scene, spot, step, setting, novelty), released = track_hold(scene, spot, step, setting) | setting.ghost;
+    const truth calm = !(track_flicker(scene, spot, step, setting, novelty) | in_every_lane(stage.flooded));
+    const truth released = track_hold(scene, spot, step, setting) | setting.ghost;
     const truth under = setting.under & calm, beside = setting.beside & calm;
-    const float open_cap = greater(step.cap, 0.25f * youth), zone_cap = greater(step.zone_share * step.cap, 0.1f * youth);
+    const float open_cap = greater(step.cap, 0.25f * stage.youth), zone_cap = greater(step.zone_share * step.cap, 0.1f * stage.youth);
     const floats cap = released ? (floats)greater(step.cap, 0.02f) : under ? (floats)0 : beside ? (floats)zone_cap : (floats)open_cap;
     update_slots(scene, spot, sample, traits, setting.scored ? cap : (floats)0);
 
     // The spread settles where the pixel's novelty is the usual one.
-    const floats change = greater(step.spread_rate, 0.3f * youth) * (at_most(novelty, 1.5f) * (1 / USUAL_NOVELTY) - 1.0f);
+    const floats change = greater(step.spread_rate, 0.3f * stage.youth) * (at_most(novelty, 1.5f) * (1 / USUAL_NOVELTY) - 1.0f);
     const floats spread = to_floats(read_record(SPREAD)) * (1.0f + (beside ? 0.5f * change : change));
-    const float least = step.least_spread * (grey ? 0.735f : 1);
+    const float least = step.least_spread * (stage.grey ? 0.735f : 1);
     update_record(SPREAD, setting.scored & !under & !released, rounded(within(spread, least * SPREAD_UNITS, WIDEST_SPREAD * SPREAD_UNITS)));
 }
 
@@ -137,8 +144,8 @@ INLINE void start_pixels(Scene scene, Spot spot, Features sample, truth reset, t
 
 kernel void learn_pixels(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    const bool grey = status[IS_GREY], restarts = tallies[RESTARTS];
-    const float youth = 2.0f / (status[AGE] + 1);
+    const Stage stage = {2.0f / (status[AGE] + 1), status[IS_GREY], status[IS_FLOODED]};
+    const bool restarts = tallies[RESTARTS];
     FOR_EACH_SPOT(spot) {
         const ints traits = restarts ? (ints)0 : read_sheet(TRAITS);
         const Setting setting = setting_of(scene, spot, traits);
@@ -146,10 +153,10 @@ kernel void learn_pixels(ASILK_ARGUMENTS) {
         if (step.learns) {
             const int region = region_of(scene, spot);
             const float gain = gains[region], inverse = 1 / gain;
-            Features sample = features_at(scene, spot, grey);
+            Features sample = features_at(scene, spot, stage.grey);
             if (spot.y % DRIFT_ROWS == 1) measure_drift(scene, spot, sample.at[LUMA], gain, setting.scored & !setting.beside, drifts + 2 * region);
             UNROLLED for (int f = 0; f < FEATURES; f++) sample.at[f] *= inverse;
-            learn_spot(scene, spot, step, setting, sample, traits, youth, grey);
+            learn_spot(scene, spot, step, setting, sample, traits, stage);
             const truth valid = has(read_sheet(INPUT_FLAGS), VALID), seeded = valid & !setting.scored;
             if (restarts || any_lane(seeded)) start_pixels(scene, spot, sample, seeded | in_every_lane(restarts), seeded);
             update_record(LAST_LUMA, valid, read_sheet(LUMA));

@@ -37,6 +37,12 @@ INLINE bool is_shaking(global const int *tallies) {
     return 10 * tallies[SHIFTING_EDGES] > tallies[OPEN_EDGES] + tallies[OPEN_EDGES + 1] && 2 * tallies[MASK_AREA] < tallies[VALID_AREA];
 }
 
+// A mask that has covered much of the picture ever since the first frame is noise, which the model has yet to measure.
+INLINE bool is_flooded(global const int *tallies, global const int *status) {
+    const int tenths = status[AGE] == 1 ? 4 : status[IS_FLOODED] && status[AGE] < SETTLING_FRAMES ? 1 : 10;
+    return tallies[VALID_AREA] >= FEWEST_EDGES && 10L * tallies[MASK_AREA] > (long)tenths * tallies[VALID_AREA];
+}
+
 INLINE void track_steadiness(global int *status, global const int *tallies, bool lost, bool still) {
     const bool settling = status[FRAMES_SEEN] < SETTLING_FRAMES;
     const int frames = status[FRAMES_SEEN] < 2 ? 1 : settling ? 4 : 64;
@@ -48,11 +54,13 @@ INLINE void track_steadiness(global int *status, global const int *tallies, bool
 }
 
 INLINE void review_model(Step step, global int *status, global int *tallies) {
-    const bool lost = is_view_lost(tallies, status), still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
+    const bool flooded = is_flooded(tallies, status);
+    const bool lost = !flooded && is_view_lost(tallies, status), still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
     const bool wrong_mode = is_in_wrong_mode(tallies, status[IS_GREY]);
     const int doubt = status[DOUBT] + (wrong_mode || (lost && still) ? STILL_DOUBT : lost && !is_shaking(tallies) ? 1 : -STILL_DOUBT);
     const bool upset = tallies[OUT_OF_RANGE] || (lost && tallies[DISCORD]) || doubt >= step.patience;
     track_steadiness(status, tallies, lost, still);
+    status[IS_FLOODED] = flooded;
     if (status[AGE] == 0 || (step.patience && upset)) {
         tallies[RESTARTS] = 1;
         status[AGE] = step.first_age;

@@ -36,7 +36,8 @@ INLINE floats distance_to(Features seen, Features slot, Step step, Tolerance tol
     const floats slope_variance = tolerance.slope_variance + 0.0625f * tolerance.gain * tolerance.gain * slope_energy(slot);
     const floats others = pair_gap(seen, slot, BLUENESS, dimming) * tolerance.chroma_precision +
                           pair_gap(seen, slot, SLOPE_X, dimming) / slope_variance;
-    *lenient = 0.5f * (((ratio > step.darkest_shade) & (ratio < 1.0f) ? at_most(luma, tolerance.shade_cost) : luma) + others);
+    const truth mild = (ratio > step.darkest_shade) & (ratio < 1.0f);
+    *lenient = 0.5f * ((mild ? at_most(luma, tolerance.shade_cost) : luma) + others);
     return 0.5f * (luma + others);
 }
 

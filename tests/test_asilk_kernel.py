@@ -67,7 +67,7 @@ def assert_follows_oracle(video, device, settings, learning_rates):
         ours = Asilk(subtractor._snapshot().planes, scale)
         np.testing.assert_array_equal(mask.ravel()[~judged], fixed[~judged])
         assert (ours.status.age, ours.status.doubt) == (oracle.status.age, oracle.status.doubt)
-        assert ours.status.grey == oracle.status.grey
+        assert (ours.status.grey, ours.status.flooded) == (oracle.status.grey, oracle.status.flooded)
         np.testing.assert_allclose(ours.status.steadiness, oracle.status.steadiness, atol=200)
         for name, differs in [("mask", (mask != labels).ravel()[judged]), *differences(ours, oracle)]:
             wrong[name] += differs.sum()

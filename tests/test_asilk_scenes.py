@@ -235,3 +235,13 @@ def test_the_score_image_has_the_frames_size_and_is_low_on_the_object():
 def test_the_state_is_at_most_128_bytes_a_pixel():
     planes = Camera(TEXTURE, 1).subtractor._snapshot().planes
     assert sum(plane.nbytes for plane in planes.values()) <= 128 * 64 * 64
+
+
+@pytest.mark.parametrize("quiet_frames", [0, 60])
+@pytest.mark.parametrize("noise", [10, 20])
+def test_heavy_noise_is_measured_and_does_not_lock_the_mask(noise, quiet_frames):
+    camera, rng = Camera(TEXTURE, quiet_frames), np.random.default_rng(0)
+    for _ in range(RECOVERY + 20):
+        mask = camera.show(TEXTURE + rng.normal(0, noise, TEXTURE.shape))
+    assert not mask.any()
+    assert_finds_only_the_object(camera.show(painted(TEXTURE) + rng.normal(0, noise, TEXTURE.shape)))

@@ -115,7 +115,7 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
             Table("log_gains", np.float32, regions),
             Table("drifts", np.int32, (*regions, 2)),
             Table("suspects", np.uint8, cells),
-            Table("status", np.int32, (6,), limit=_OLDEST),
+            Table("status", np.int32, (7,), limit=_OLDEST),
             Plane("backdrop", np.float32, depth=frames.channels),
         )
         scratch = (

@@ -48,8 +48,8 @@ class Asilk:
         self.held, self.novelty = planes["held"][:, :width].copy(), planes["scores"][:, :width] / -NOVELTY_UNITS
         self.log_gains, self.drifts = planes["log_gains"].astype(np.float64), planes["drifts"] / 4096
         self.suspects = planes["suspects"][:, : -(-width // CELL)].astype(int)
-        age, doubt, grey, frames_seen, *steadiness = map(int, planes["status"])
-        self.status = Status(age, doubt, bool(grey), frames_seen, steadiness)
+        age, doubt, grey, frames_seen, flooded, *steadiness = map(int, planes["status"])
+        self.status = Status(age, doubt, bool(grey), frames_seen, bool(flooded), steadiness)
 
     def apply(self, colours: Array, judged: Array, step: Step) -> Array:
         """The labels of the judged pixels, for height x width x channels `colours` on 0..255."""
@@ -179,7 +179,7 @@ class Asilk:
         youth, novel, under = 2 / (self.status.age + 1), self.novelty > 5, box(objects, 1) > 0
         flicker = self.flicker + 0.02 * ((novel != self.was_novel) - self.flicker)
         held = np.where(under, self.held + 1, np.maximum(self.held - 4, 0))
-        released, calm = ghosts | (under & (held > step.hold)), flicker < step.restless
+        released, calm = ghosts | (under & (held > step.hold)), (flicker < step.restless) & (not self.status.flooded)
         under, beside = under & calm, (box(objects, 4) > 0) & calm
         caps = [max(step.cap, 0.02), 0, max(step.zone_share * step.cap, youth / 10)]
         self.slots.learn(sample, match, scored * np.select([released, under, beside], caps, max(step.cap, youth / 4)))
