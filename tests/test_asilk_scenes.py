@@ -121,7 +121,9 @@ def test_sensitivity_decides_about_a_faint_object():
 
 
 @pytest.mark.parametrize(
-    ("size", "side", "downscale"), [((480, 640), 6, 0), ((720, 1280), 10, 0), ((720, 1280), 6, 1)], ids=str
+    ("size", "side", "downscale"),
+    [((480, 640), 6, 0), ((720, 1280), 10, 0), ((1080, 1920), 20, 0), ((720, 1280), 6, 1)],
+    ids=str,
 )
 def test_the_smallest_object_that_the_manual_states_is_found(size, side, downscale):
     view = np.full((*size, 3), 120, np.float32)
