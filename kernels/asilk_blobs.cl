@@ -28,7 +28,8 @@ INLINE void find_runs(Scene scene, Blobs blobs, global const int *cell_sums, int
             if (run.covered) UNROLLED for (int sum = 0; sum < BLOB_SUMS; sum++)
                 run.sums[sum] += cell_sums[(size_t)cell_at(scene, x, row) * BLOB_SUMS + sum];
         run.end = x;
-        if (!run.covered && (run.start == 0 || x == blobs.across || row == 0 || row == blobs.down - 1)) run.parent = OUTSIDE;
+        if (!run.covered && (run.start == 0 || x == blobs.across || row == 0 || row == blobs.down - 1))
+            run.parent = OUTSIDE;
         blobs.runs[index] = run;
     }
     blobs.counts[row] = index - first_run(blobs, row);
@@ -101,7 +102,8 @@ INLINE int suspicion_of(Step step, global const int *sums) {
     const float length = sums[OUTLINE], in_frame = sums[OUTLINE + IN_FRAME];
     const float roughness = (sums[INSIDE + IN_MODEL] - sums[INSIDE + IN_FRAME]) / (sums[INSIDE] + 8.0f);
     const float in_model = sums[OUTLINE + IN_MODEL] - owed_to_texture(step, sums, roughness);
-    if (in_model > step.ghost_ratio * in_frame || sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20)) return PROOF / 2;
+    if (in_model > step.ghost_ratio * in_frame || sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20))
+        return PROOF / 2;
     const float everywhere = greater(0.0f, lesser(-roughness, 10.0f));  // slopes that the frame has all over the blob
     return in_frame < 24 * length && in_frame - sums[OUTLINE + IN_MODEL] < (step.least_outline + everywhere) * length;
 }
@@ -160,5 +162,6 @@ kernel void judge_blobs(ASILK_ARGUMENTS) {
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) judge_run(scene, blobs, step, suspects, run, row);
     MEET;
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) relabel_run(scene, blobs, run, row);
-    SHARE_OUT(region, tallies[RESTARTS] ? parts(scene.height, REGION) * scene.blocks : 0) log_gains[region] = 0, gains[region] = 1;
+    SHARE_OUT(region, tallies[RESTARTS] ? parts(scene.height, REGION) * scene.blocks : 0)
+        log_gains[region] = 0, gains[region] = 1;
 }

@@ -35,7 +35,8 @@ INLINE int likeliest_bin(local const int *bins) {
     int best = BINS / 2, most = 0;
     for (int bin = 5; bin < BINS - 4; bin++) {
         int votes = 0;
-        UNROLLED for (int offset = -3; offset <= 3; offset++) votes += bins[bin + offset] * (4 - (offset < 0 ? -offset : offset));
+        UNROLLED for (int offset = -3; offset <= 3; offset++)
+            votes += bins[bin + offset] * (4 - (offset < 0 ? -offset : offset));
         if (votes > most) most = votes, best = bin;
     }
     return best;
@@ -47,7 +48,8 @@ INLINE float find_jump(Step step, local const Census *census, global int *discor
     if (total < FEWEST_SAMPLES) return 0;
     *discord = 10 * bins_around(census->plain, mode, 4) < 3 * total;
     // If a tenth of the picture is just as it was, the rest is a large object and not the light.
-    const int darker = bins_around(census->plain, BINS / 2 - 3, 1), lighter = bins_around(census->plain, BINS / 2 + 3, 1);
+    const int darker = bins_around(census->plain, BINS / 2 - 3, 1),
+        lighter = bins_around(census->plain, BINS / 2 + 3, 1);
     if (10 * (bins_around(census->plain, BINS / 2, 1) - greater(darker, lighter)) > total) return 0;
     int moment = 0;
     for (int offset = -4; offset <= 4; offset++) moment += census->weighted[mode + offset] * offset;
@@ -61,7 +63,8 @@ INLINE float smoothed_log_gain(global const float2 *drifted, int x, int y, int a
     const float own = drifted[y * across + x].x;
     UNROLLED for (int row = y - 1; row <= y + 1; row++) {
         UNROLLED for (int column = x - 1; column <= x + 1; column++) {
-            const float2 other = drifted[greater(0, lesser(row, down - 1)) * across + greater(0, lesser(column, across - 1))];
+            const float2 other =
+                drifted[greater(0, lesser(row, down - 1)) * across + greater(0, lesser(column, across - 1))];
             sum += other.x * other.y;
             weight += other.y;
         }
@@ -91,7 +94,8 @@ kernel void follow_light(ASILK_ARGUMENTS) {
     MEET;
     int sum = 0;
     SHARE_OUT(region, regions) {
-        const float log_gain = smoothed_log_gain(drifted, region % scene.blocks, region / scene.blocks, scene.blocks, down) + census.jump;
+        const float log_gain =
+            smoothed_log_gain(drifted, region % scene.blocks, region / scene.blocks, scene.blocks, down) + census.jump;
         gains[region] = gain_from(log_gain);
         sum += (int)(log_gain * 256);
         if (step.learns) log_gains[region] = log_gain, drifts[2 * region] = drifts[2 * region + 1] = 0;

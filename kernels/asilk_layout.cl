@@ -6,7 +6,8 @@ typedef struct {
     int learns, first_age, hold, marks_shadows;
     float sensitivity, cap, spread_rate;
     float threshold, hysteresis, least_spread, relative_spread, darkest_shade;
-    float least_jump, gain_rate, ghost_ratio, texture_share, least_outline, relit_share, hole_novelty, restless, zone_share, trim;
+    float least_jump, gain_rate, ghost_ratio, texture_share, least_outline, relit_share;
+    float hole_novelty, restless, zone_share, trim;
     int patience;
 } Step;
 
@@ -92,7 +93,8 @@ INLINE size_t pixel_of(Scene scene, Spot spot) { return (size_t)spot.y * scene.b
 INLINE int region_of(Scene scene, Spot spot) { return (uint)spot.y / REGION * scene.blocks + (uint)spot.x / REGION; }
 
 INLINE global ushort *sheet_at(Scene scene, int sheet, Spot spot) {
-    return scene.sheets + ((size_t)sheet * (scene.height + 2 * REACH + 1) + spot.y + REACH) * scene.stride + BLOCK + spot.x;
+    return scene.sheets + ((size_t)sheet * (scene.height + 2 * REACH + 1) + spot.y + REACH) * scene.stride + BLOCK +
+        spot.x;
 }
 
 INLINE global ushort *record_at(Scene scene, int field, Spot spot) {

@@ -55,7 +55,8 @@ INLINE void swap_words(global void *a, global void *b, truth where) {
 INLINE void promote(Scene scene, Spot spot, int slot, truth where) {
     if (!any_lane(where)) return;
     swap_words(record_at(scene, 0, spot), record_at(scene, slot, spot), where);
-    UNROLLED for (int f = 0; f < FEATURES; f++) swap_words(slot_at(scene, 0, f, spot), slot_at(scene, slot, f, spot), where);
+    UNROLLED for (int f = 0; f < FEATURES; f++)
+        swap_words(slot_at(scene, 0, f, spot), slot_at(scene, slot, f, spot), where);
 }
 
 INLINE ints lightest_slot(Scene scene, Spot spot) {
@@ -96,7 +97,8 @@ INLINE void update_slots(Scene scene, Spot spot, Features sample, ints traits, f
 INLINE truth track_flicker(Scene scene, Spot spot, Step step, Setting setting, floats novelty) {
     const truth novel = novelty > 5.0f;
     const floats old = read_share(record_at(scene, FLICKER, spot));
-    const floats flicker = old + 0.02f * ((novel != has(read_record(LAST_COVER), WAS_NOVEL) ? (floats)1 : (floats)0) - old);
+    const floats flicker =
+        old + 0.02f * ((novel != has(read_record(LAST_COVER), WAS_NOVEL) ? (floats)1 : (floats)0) - old);
     update_record(FLICKER, setting.scored, rounded(flicker * SHARE_UNITS));
     update_record(LAST_COVER, setting.scored, setting.cover | flag(novel, WAS_NOVEL));
     return flicker >= step.restless;
@@ -121,15 +123,19 @@ INLINE void learn_spot(Scene scene, Spot spot, Step step, Setting setting, Featu
     const truth calm = !(track_flicker(scene, spot, step, setting, novelty) | in_every_lane(stage.flooded));
     const truth released = track_hold(scene, spot, step, setting) | setting.ghost;
     const truth under = setting.under & calm, beside = setting.beside & calm;
-    const float open_cap = greater(step.cap, 0.25f * stage.youth), zone_cap = greater(step.zone_share * step.cap, 0.1f * stage.youth);
-    const floats cap = released ? (floats)greater(step.cap, 0.02f) : under ? (floats)0 : beside ? (floats)zone_cap : (floats)open_cap;
+    const float open_cap = greater(step.cap, 0.25f * stage.youth),
+        zone_cap = greater(step.zone_share * step.cap, 0.1f * stage.youth);
+    const floats cap =
+        released ? (floats)greater(step.cap, 0.02f) : under ? (floats)0 : beside ? (floats)zone_cap : (floats)open_cap;
     update_slots(scene, spot, sample, traits, setting.scored ? cap : (floats)0);
 
     // The spread settles where the pixel's novelty is the usual one.
-    const floats change = greater(step.spread_rate, 0.3f * stage.youth) * (at_most(novelty, 1.5f) * (1 / USUAL_NOVELTY) - 1.0f);
+    const floats change =
+        greater(step.spread_rate, 0.3f * stage.youth) * (at_most(novelty, 1.5f) * (1 / USUAL_NOVELTY) - 1.0f);
     const floats spread = to_floats(read_record(SPREAD)) * (1.0f + (beside ? 0.5f * change : change));
     const float least = step.least_spread * (stage.grey ? 0.735f : 1);
-    update_record(SPREAD, setting.scored & !under & !released, rounded(within(spread, least * SPREAD_UNITS, WIDEST_SPREAD * SPREAD_UNITS)));
+    update_record(SPREAD, setting.scored & !under & !released,
+        rounded(within(spread, least * SPREAD_UNITS, WIDEST_SPREAD * SPREAD_UNITS)));
 }
 
 // Forgets the pixels in `reset`, and gives those in `seeded` one slot.
@@ -154,13 +160,16 @@ kernel void learn_pixels(ASILK_ARGUMENTS) {
             const int region = region_of(scene, spot);
             const float gain = gains[region], inverse = 1 / gain;
             Features sample = features_at(scene, spot, stage.grey);
-            if (spot.y % DRIFT_ROWS == 1) measure_drift(scene, spot, sample.at[LUMA], gain, setting.scored & !setting.beside, drifts + 2 * region);
+            if (spot.y % DRIFT_ROWS == 1)
+                measure_drift(scene, spot, sample.at[LUMA], gain, setting.scored & !setting.beside, drifts + 2 * region);
             UNROLLED for (int f = 0; f < FEATURES; f++) sample.at[f] *= inverse;
             learn_spot(scene, spot, step, setting, sample, traits, stage);
             const truth valid = has(read_sheet(INPUT_FLAGS), VALID), seeded = valid & !setting.scored;
-            if (restarts || any_lane(seeded)) start_pixels(scene, spot, sample, seeded | in_every_lane(restarts), seeded);
+            if (restarts || any_lane(seeded))
+                start_pixels(scene, spot, sample, seeded | in_every_lane(restarts), seeded);
             update_record(LAST_LUMA, valid, read_sheet(LUMA));
-            outcomes |= flag(((traits & (MERGES | NEAREST)) == MERGES) & !setting.under, USUAL) | flag(seeded | setting.ghost, FRESH);
+            outcomes |= flag(((traits & (MERGES | NEAREST)) == MERGES) & !setting.under, USUAL) |
+                flag(seeded | setting.ghost, FRESH);
         }
         write_sheet(OUTCOMES, outcomes);
     }

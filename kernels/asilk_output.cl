@@ -30,7 +30,8 @@ INLINE ints label_of(ints votes, truth object) {
 #if SCALE > 1
 kernel void count_votes(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    FOR_EACH_SPOT(spot) write_sheet(VOTES, is_inside(scene, spot) ? vote(scene, spot, step, tallies[RESTARTS]) : (ints)0);
+    FOR_EACH_SPOT(spot)
+        write_sheet(VOTES, is_inside(scene, spot) ? vote(scene, spot, step, tallies[RESTARTS]) : (ints)0);
 }
 
 INLINE ints gather(Scene scene, int sheet, ints columns, int row) {
@@ -49,7 +50,8 @@ INLINE ints under_tile(Scene scene, int sheet, Tile tile) {
 // The votes of one row, interpolated at `position`, which is in half pixels of the frame from column -1.
 INLINE ints votes_along(Scene scene, ints position, int row) {
     const ints right = position / (2 * SCALE), part = position - right * (2 * SCALE);
-    return (gather(scene, VOTES, right - 1, row) & VOTE) * (2 * SCALE - part) + (gather(scene, VOTES, right, row) & VOTE) * part;
+    return (gather(scene, VOTES, right - 1, row) & VOTE) * (2 * SCALE - part) +
+        (gather(scene, VOTES, right, row) & VOTE) * part;
 }
 
 // Interpolating the votes gives an outline without steps.
@@ -60,14 +62,16 @@ INLINE ints enlarged_labels(Scene scene, Tile tile) {
                                (read_unsigned(sheet_at(scene, VOTES, below)) > EVEN_VOTE)))
         return 0;
     const ints across = 2 * (LANE_NUMBERS + tile.x) + 1 + SCALE;
-    const ints votes = votes_along(scene, across, above.y) * (2 * SCALE - part) + votes_along(scene, across, below.y) * part;
+    const ints votes =
+        votes_along(scene, across, above.y) * (2 * SCALE - part) + votes_along(scene, across, below.y) * part;
     return label_of(under_tile(scene, VOTES, tile), votes > EVEN_VOTE * 4 * SCALE * SCALE);
 }
 #endif
 
 // The backdrop is the frame at gain 1, averaged over the times when it showed the heaviest slot.
 INLINE void refresh_backdrop(global floats *backdrop, Tile tile, Pixels pixels, ints outcomes, bool due, float gain) {
-    const truth usual = pixels.judged & has(outcomes, USUAL) & in_every_lane(due), fresh = pixels.judged & has(outcomes, FRESH);
+    const truth usual = pixels.judged & has(outcomes, USUAL) & in_every_lane(due),
+        fresh = pixels.judged & has(outcomes, FRESH);
     const float inverse = 1 / gain;
     floats gap = 0;
     FOR_EACH_CHANNEL(c) gap += squared(pixels.colour.at[c] * inverse - BACKDROP(c));
@@ -92,7 +96,8 @@ kernel void write_mask(ASILK_ARGUMENTS) {
 #endif
         if (output) store_mask(video, span.x, tile, pixels, labels);
         if (due || any_lane(has(read_sheet(OUTCOMES), FRESH)))
-            refresh_backdrop(backdrop, tile, pixels, under_tile(scene, OUTCOMES, tile), due, gains[region_of(scene, spot)]);
+            refresh_backdrop(backdrop, tile, pixels, under_tile(scene, OUTCOMES, tile), due,
+                gains[region_of(scene, spot)]);
     }
 }
 

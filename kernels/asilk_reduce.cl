@@ -23,7 +23,8 @@ INLINE Sum sum_down(Video video, int frame, int x, int top) {
     Sum sum = {{0}, 0};
     for (int y = top; y < lesser(top + SCALE, video.height); y++) {
         const Pixels pixels = load_pixels(video, frame, tile_at(video, x, y));
-        UNROLLED for (int c = 0; c < COLOURS; c++) sum.at[c] += pixels.judged ? within(pixels.colour.at[c], 0, 255) : (floats)0;
+        UNROLLED for (int c = 0; c < COLOURS; c++)
+            sum.at[c] += pixels.judged ? within(pixels.colour.at[c], 0, 255) : (floats)0;
         sum.count += pixels.judged ? (floats)1 : (floats)0;
     }
     return sum;
@@ -39,7 +40,8 @@ INLINE Sum average(Video video, int frame, Spot spot) {
         Sum columns = sum_down(video, frame, spot.x * SCALE + first, spot.y * SCALE);
         UNROLLED for (int lane = 0; lane < LANES; lane++) {
             const int target = LANES == 1 ? 0 : (uint)(first + lane) / SCALE;
-            UNROLLED for (int c = 0; c < COLOURS; c++) LANE(float, sum.at[c], target) += LANE(float, columns.at[c], lane);
+            UNROLLED for (int c = 0; c < COLOURS; c++)
+                LANE(float, sum.at[c], target) += LANE(float, columns.at[c], lane);
             LANE(float, sum.count, target) += LANE(float, columns.count, lane);
         }
     }
@@ -66,10 +68,13 @@ INLINE floats predicted_luma(Scene scene, Spot spot, float gain) {
 }
 
 INLINE ints sample_of(Scene scene, Spot spot, floats luma, floats predicted, truth coloured) {
-    const ints bin = rounded(within(logarithm((luma + 4.0f) / (predicted + 4.0f)) * BINS_PER_UNIT, -123, 123)) + BINS / 2;
+    const ints bin =
+        rounded(within(logarithm((luma + 4.0f) / (predicted + 4.0f)) * BINS_PER_UNIT, -123, 123)) + BINS / 2;
     // Black bars and burnt-out sky look the same in any light.
-    const truth telling = (read_record(0) != 0) & (greater(luma, predicted) > 16.0f) & (lesser(luma, predicted) < CLIPPING);
-    return (telling ? bin : (ints)0) | TAKEN | flag(coloured, COLOURED) | flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
+    const truth telling =
+        (read_record(0) != 0) & (greater(luma, predicted) > 16.0f) & (lesser(luma, predicted) < CLIPPING);
+    return (telling ? bin : (ints)0) | TAKEN | flag(coloured, COLOURED) |
+        flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
 }
 
 kernel void reduce_frame(ASILK_ARGUMENTS) {
@@ -88,27 +93,32 @@ kernel void reduce_frame(ASILK_ARGUMENTS) {
             luma = valid ? luma : predicted;
             if (sampled) {
                 const Spot compact = {spot.x, row / spacing};
-                const ints sample = sample_of(scene, spot, luma, predicted, magnitude(blueness) + magnitude(redness) > 0.8f);
+                const ints sample =
+                    sample_of(scene, spot, luma, predicted, magnitude(blueness) + magnitude(redness) > 0.8f);
                 write_words(samples_taken + pixel_of(scene, compact), valid ? sample : (ints)0);
             }
         }
         write_luma(scene, spot, rounded(luma * LEVEL_UNITS));
         write_sheet(BLUENESS, rounded(blueness * LEVEL_UNITS));
         write_sheet(REDNESS, rounded(redness * LEVEL_UNITS));
-        write_sheet(INPUT_FLAGS, flag(valid, VALID) | flag((blue > CLIPPING) | (green > CLIPPING) | (red > CLIPPING), CLIPPED));
+        write_sheet(INPUT_FLAGS, flag(valid, VALID) |
+            flag((blue > CLIPPING) | (green > CLIPPING) | (red > CLIPPING), CLIPPED));
     }
 }
 
 // Luma, two chromas and Sobel's slopes. Grey video has the mean luma of the surroundings in place of blueness.
 INLINE Features features_at(Scene scene, Spot spot, bool grey) {
-    global const ushort *middle = sheet_at(scene, LUMA, spot), *above = middle - scene.stride, *below = middle + scene.stride;
+    global const ushort *middle = sheet_at(scene, LUMA, spot), *above = middle - scene.stride,
+        *below = middle + scene.stride;
     const ints falling = read_unsigned(below + 1) - read_unsigned(above - 1);
     const ints rising = read_unsigned(above + 1) - read_unsigned(below - 1);
-    const ints across = read_unsigned(middle + 1) - read_unsigned(middle - 1), down = read_unsigned(below) - read_unsigned(above);
+    const ints across = read_unsigned(middle + 1) - read_unsigned(middle - 1),
+        down = read_unsigned(below) - read_unsigned(above);
     Features features;
     UNROLLED for (int f = LUMA; f <= REDNESS; f++) features.at[f] = read_levels(sheet_at(scene, f, spot));
     features.at[SLOPE_X] = to_floats(falling + rising + across + across) * (0.25f / LEVEL_UNITS);
     features.at[SLOPE_Y] = to_floats(falling - rising + down + down) * (0.25f / LEVEL_UNITS);
-    if (grey) features.at[BLUENESS] += to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 / LEVEL_UNITS);
+    if (grey)
+        features.at[BLUENESS] += to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 / LEVEL_UNITS);
     return features;
 }

@@ -34,7 +34,8 @@ INLINE bool is_in_wrong_mode(global const int *tallies, bool grey) {
 
 // Whether the edges move from frame to frame around a mask that leaves most of the picture clear.
 INLINE bool is_shaking(global const int *tallies) {
-    return 10 * tallies[SHIFTING_EDGES] > tallies[OPEN_EDGES] + tallies[OPEN_EDGES + 1] && 2 * tallies[MASK_AREA] < tallies[VALID_AREA];
+    return 10 * tallies[SHIFTING_EDGES] > tallies[OPEN_EDGES] + tallies[OPEN_EDGES + 1] &&
+        2 * tallies[MASK_AREA] < tallies[VALID_AREA];
 }
 
 // A mask that has covered much of the picture ever since the first frame is noise, which the model has yet to measure.
@@ -55,9 +56,11 @@ INLINE void track_steadiness(global int *status, global const int *tallies, bool
 
 INLINE void review_model(Step step, global int *status, global int *tallies) {
     const bool flooded = is_flooded(tallies, status);
-    const bool lost = !flooded && is_view_lost(tallies, status), still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
+    const bool lost = !flooded && is_view_lost(tallies, status),
+        still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
     const bool wrong_mode = is_in_wrong_mode(tallies, status[IS_GREY]);
-    const int doubt = status[DOUBT] + (wrong_mode || (lost && still) ? STILL_DOUBT : lost && !is_shaking(tallies) ? 1 : -STILL_DOUBT);
+    const int doubt =
+        status[DOUBT] + (wrong_mode || (lost && still) ? STILL_DOUBT : lost && !is_shaking(tallies) ? 1 : -STILL_DOUBT);
     const bool upset = tallies[OUT_OF_RANGE] || (lost && tallies[DISCORD]) || doubt >= step.patience;
     track_steadiness(status, tallies, lost, still);
     status[IS_FLOODED] = flooded;
@@ -67,7 +70,8 @@ INLINE void review_model(Step step, global int *status, global int *tallies) {
         status[DOUBT] = 0;
         status[IS_GREY] = 10 * tallies[COLOURED_SAMPLES] < greater(tallies[SAMPLES], 1);
         // A view that has turned restless for good must not restart for ever.
-        for (int axis = 0; axis < 2 && doubt >= step.patience; axis++) status[STEADINESS + axis] -= status[STEADINESS + axis] / 8;
+        for (int axis = 0; axis < 2 && doubt >= step.patience; axis++)
+            status[STEADINESS + axis] -= status[STEADINESS + axis] / 8;
     } else {
         status[AGE] = status[AGE] < OLDEST - 1 ? status[AGE] + 1 : OLDEST / 2;
         status[DOUBT] = greater(0, lesser(doubt, step.patience));

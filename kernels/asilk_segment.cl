@@ -11,7 +11,8 @@ kernel void pool_evidence(ASILK_ARGUMENTS) {
         const ints pooled = box_sum(scene, EVIDENCE, spot, 3, 0xffff, 0);
         const truth positive = (pooled != 0) & (pooled < 0x8000);
         ints labels = 0;
-        if (any_lane(positive)) labels = positive & has(read_sheet(TRAITS), SCORED) ? read_sheet(CONTRASTS) | OBJECT : labels;
+        if (any_lane(positive))
+            labels = positive & has(read_sheet(TRAITS), SCORED) ? read_sheet(CONTRASTS) | OBJECT : labels;
         write_sheet(LABELS, labels);
     }
 }

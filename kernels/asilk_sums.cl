@@ -41,7 +41,8 @@ INLINE int lane_total(ints values) {
 
 INLINE ushorts column_sum(global const ushort *centre, int stride, int radius, ushort bits, ushort shift) {
     ushorts sum = 0;
-    UNROLLED for (int row = -radius; row <= radius; row++) sum += (load_lanes(ushort, centre + row * stride) & bits) >> shift;
+    UNROLLED for (int row = -radius; row <= radius; row++)
+        sum += (load_lanes(ushort, centre + row * stride) & bits) >> shift;
     return sum;
 }
 
@@ -68,7 +69,9 @@ INLINE ints box_sum(Scene scene, int sheet, Spot spot, int radius, ushort bits, 
     return to_ints(sum);
 }
 
-INLINE ints objects_within(Scene scene, Spot spot, int radius) { return box_sum(scene, LABELS, spot, radius, OBJECT, 9); }
+INLINE ints objects_within(Scene scene, Spot spot, int radius) {
+    return box_sum(scene, LABELS, spot, radius, OBJECT, 9);
+}
 
 // How much of that square is in the picture.
 INLINE ints box_area(Scene scene, Spot spot, int radius) {

@@ -70,10 +70,9 @@ def test_hold_frames_or_a_rate_shortens_the_hold(parameters, rate):
 @pytest.mark.parametrize(("view", "colour"), [(TEXTURE, RED), (town(64, 64), 20), (town(64, 64), 230)])
 def test_a_ghost_is_gone_within_15_frames_and_from_the_background_image_too(view, colour, stay):
     camera = Camera(painted(view, colour), stay)
-    masks = camera.watch(view, 30)
-    assert share(masks[0][OBJECT_CORE]) == 1
-    assert not masks[14:].any()
+    assert share(camera.watch(view, 14)[0][OBJECT_CORE]) == 1
     assert abs(camera.subtractor.getBackgroundImage() - view)[OBJECT].mean() < 3
+    assert not camera.watch(view, 15).any()
 
 
 @pytest.mark.parametrize("gain", [1.4, 0.7])
