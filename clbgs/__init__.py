@@ -1,6 +1,7 @@
 """Background subtraction on OpenCL: a swap for cv2.BackgroundSubtractor."""
 
 from clbgs.algorithms import createBackgroundSubtractor, loadModel
+from clbgs.algorithms.asilk import BackgroundSubtractorASILK
 from clbgs.algorithms.ilk import BackgroundSubtractorILK
 from clbgs.algorithms.knn import BackgroundSubtractorKNN
 from clbgs.algorithms.mog2 import BackgroundSubtractorMOG2
@@ -12,6 +13,7 @@ from clbgs.opencl.devices import devices
 from clbgs.patching import patch
 from clbgs.subtractor import BackgroundSubtractor
 
+createBackgroundSubtractorASILK = BackgroundSubtractorASILK
 createBackgroundSubtractorILK = BackgroundSubtractorILK
 createBackgroundSubtractorKNN = BackgroundSubtractorKNN
 createBackgroundSubtractorMOG2 = BackgroundSubtractorMOG2
@@ -21,6 +23,7 @@ createBackgroundSubtractorSVDD = BackgroundSubtractorSVDD
 
 __all__ = [
     "BackgroundSubtractor",
+    "BackgroundSubtractorASILK",
     "BackgroundSubtractorILK",
     "BackgroundSubtractorKNN",
     "BackgroundSubtractorMOG2",
@@ -32,6 +35,7 @@ __all__ = [
     "FrameError",
     "ParameterError",
     "createBackgroundSubtractor",
+    "createBackgroundSubtractorASILK",
     "createBackgroundSubtractorILK",
     "createBackgroundSubtractorKNN",
     "createBackgroundSubtractorMOG2",

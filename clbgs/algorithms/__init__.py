@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from clbgs.algorithms.asilk import BackgroundSubtractorASILK
 from clbgs.algorithms.ilk import BackgroundSubtractorILK
 from clbgs.algorithms.knn import BackgroundSubtractorKNN
 from clbgs.algorithms.mog2 import BackgroundSubtractorMOG2
@@ -15,6 +16,7 @@ from clbgs.opencl.devices import DeviceRequest
 from clbgs.subtractor import BackgroundSubtractor, load
 
 _KINDS: tuple[type[BackgroundSubtractor], ...] = (
+    BackgroundSubtractorASILK,
     BackgroundSubtractorMOG2,
     BackgroundSubtractorKNN,
     BackgroundSubtractorILK,
@@ -23,7 +25,7 @@ _KINDS: tuple[type[BackgroundSubtractor], ...] = (
     BackgroundSubtractorSVDD,
 )
 ALGORITHMS = {kind.NAME: kind for kind in _KINDS}
-DEFAULT_ALGORITHM = "SILK"
+DEFAULT_ALGORITHM = "ASILK"
 
 
 def find_algorithm(name: str) -> type[BackgroundSubtractor]:
