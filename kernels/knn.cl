@@ -1,51 +1,64 @@
 // Zivkovic and van der Heijden's k nearest neighbours. Built with RING_LENGTH.
 
 enum { SHORT_TERM, MID_TERM, LONG_TERM, RINGS };
-#define KEPT (RINGS * RING_LENGTH)
+#define SLOTS_AT_ONCE RINGS  // any divisor of the number of slots would do
 
-// A pixel writes to a ring when the ring's clock shows the pixel's phase.
+// Every pixel writes once in each of a ring's periods, and all to the same slot, at a moment set by a lot.
 typedef struct {
-    int clock;      // negative when the model is frozen
-    float phases;   // phases are drawn from [0, phases)
-    uint draw;      // names this drawing of the phases
+    uint draw;                // odd; makes this period's lots
+    uint first_lot, end_lot;  // the lots that are due in this frame
+    int slot;
 } Ring;
 
 typedef struct {
     Ring rings[RINGS];
+    int slots;  // a compiler that knew this would unroll the loops until registers spill
     float threshold;
     int neighbours;
     float darkest_shadow;
     int shadow_label;  // FOREGROUND when shadows are not detected
 } Step;
 
-#define HISTORY_ARGUMENTS global samples *kept, global uchars *oldest
-
 // A kept sample is its channels, then a flag: was it background when it was taken?
-#define KEPT_VALUE(slot, value) kept[place(tile, slot, value, CHANNELS + 1)]
-#define IS_FLAGGED(slot) (to_ints(KEPT_VALUE(slot, CHANNELS)) != 0)
-#define KEPT_LANE(slot, value) ((global SAMPLE *)&KEPT_VALUE(slot, value))[lane]
+#define KEPT(slot, value) kept[place(tile, slot, value, CHANNELS + 1)]
+#define IS_FLAGGED(slot) (to_ints(KEPT(slot, CHANNELS)) != 0)
+#define FOR_EACH_VALUE(value) UNROLLED for (int value = 0; value <= CHANNELS; value++)
 
-typedef struct { truth background, familiar; } Verdict;
+INLINE void fetch_slot(global const samples *kept, Tile tile, int slot) {
+    UNROLLED for (int byte = 0; byte < (CHANNELS + 1) * (int)sizeof(samples); byte += 64)
+        fetch_early((global const uchar *)&KEPT(slot, 0) + byte);
+}
 
-INLINE Verdict count_neighbours(global const samples *kept, Tile tile, Video video, Pixels pixels, Step step) {
+typedef struct { ints near, near_and_flagged; } Tally;
+
+INLINE Tally count_slot(Tally tally, global const samples *kept, Tile tile, int slot, Raw pixel, float threshold) {
+    Colour offset;
+    FOR_EACH_CHANNEL(c) offset.at[c] = to_floats(KEPT(slot, c)) - to_floats(pixel.at[c]);
+    const truth is_near = dot_colours(offset, offset) < threshold;
+    tally.near += is_near & 1;
+    tally.near_and_flagged += is_near & IS_FLAGGED(slot) & 1;
+    return tally;
+}
+
+// Stops once every pixel has enough neighbours, which the first few samples usually give.
+INLINE Tally count_neighbours(global const samples *kept, Tile tile, Video video, Pixels pixels, Step step) {
     const float threshold = step.threshold / (video.gain * video.gain);
-    ints near = 0, near_and_flagged = 0;
-    for (int slot = 0; slot < KEPT && any_lane(pixels.judged & (near_and_flagged < step.neighbours)); slot++) {
-        Colour offset;
-        FOR_EACH_CHANNEL(c) offset.at[c] = to_floats(KEPT_VALUE(slot, c)) - to_floats(pixels.raw.at[c]);
-        const truth is_near = dot_colours(offset, offset) < threshold;
-        near += is_near & 1;
-        near_and_flagged += is_near & IS_FLAGGED(slot) & 1;
-    }
-    const Verdict verdict = {near_and_flagged >= step.neighbours, near >= step.neighbours};
-    return verdict;
+    Tally tally = {0};
+    int slot = 0;
+    do {
+        UNROLLED for (int i = 0; i < SLOTS_AT_ONCE; i++) tally = count_slot(tally, kept, tile, slot++, pixels.raw, threshold);
+    } while (slot < step.slots && any_lane(pixels.judged & (tally.near_and_flagged < step.neighbours)));
+    // The tile below will probably need as many.
+    tile.index += tiles_per_row(video);
+    for (int later = SLOTS_AT_ONCE; later < slot; later++) fetch_slot(kept, tile, later);
+    return tally;
 }
 
 INLINE truth is_shadow(global const samples *kept, Tile tile, Video video, truth asking, Colour colour, Step step) {
     ints votes = 0;
-    for (int slot = 0; slot < KEPT && any_lane(asking); slot++) {
+    for (int slot = 0; slot < step.slots && any_lane(asking); slot++) {
         Colour background;
-        FOR_EACH_CHANNEL(c) background.at[c] = to_level(video, KEPT_VALUE(slot, c));
+        FOR_EACH_CHANNEL(c) background.at[c] = to_level(video, KEPT(slot, c));
         const truth flagged = IS_FLAGGED(slot);
         asking &= !(flagged & (dot_colours(background, background) == 0.0f));
         votes += asking & flagged & is_dimmed_copy(colour, background, step.darkest_shadow, step.threshold) & 1;
@@ -54,75 +67,85 @@ INLINE truth is_shadow(global const samples *kept, Tile tile, Video video, truth
     return votes >= step.neighbours;
 }
 
-// Hashing the pixel's position spares a plane of phases and makes instances independent.
-INLINE truth is_due(Ring ring, uints pixel) {
-    uints hash = (pixel ^ ring.draw) * 0x9e3779b1u;
-    hash = (hash ^ (hash >> 15)) * 0x85ebca6bu;
-    const ints phase = to_ints(to_floats(bits_as(int, hash >> 8)) * (ring.phases * 0x1p-24f));
-    return lesser(phase, (ints)255) == ring.clock;
+// Hashing the pixel's position spares a plane of random numbers and makes instances independent.
+INLINE uints pixel_hash(Video video, Tile tile) {
+    const uints hash = bits_as(uint, (int)first_pixel(video, 0, tile) + LANE_NUMBERS + 1) * 0x9e3779b1u;
+    return hash ^ (hash >> 15);
 }
 
+INLINE uints lot_of(uints hash, Ring ring) { return hash * ring.draw >> 2; }
+INLINE truth is_due(uints hash, Ring ring) { return lot_of(hash, ring) - ring.first_lot < ring.end_lot - ring.first_lot; }
+INLINE int slot_after(int slot) { return (slot + 1) % RING_LENGTH ? slot + 1 : slot + 1 - RING_LENGTH; }
+
+// ?: on samples needs a condition of their width.
+#define FOR_SAMPLES(holds) (convert_lanes(SAMPLE, (holds) & 1) != (samples)0)
+
 // Each ring takes the oldest sample of the next faster one, and the fastest takes the pixel.
-INLINE void remember(global samples *kept, global uchars *oldest, Tile tile, Video video, Pixels pixels, truth familiar,
-                     Step step) {
-    const uints pixel = bits_as(uint, (int)first_pixel(video, 0, tile) + LANE_NUMBERS);
-    samples newest[CHANNELS + 1];
-    FOR_EACH_CHANNEL(c) newest[c] = pixels.raw.at[c];
-    newest[CHANNELS] = convert_lanes(SAMPLE, familiar & 1);
+INLINE void remember(global samples *kept, Tile tile, Video video, Pixels pixels, truth familiar, Step step) {
+    const uints hash = pixel_hash(video, tile);
     UNROLLED for (int ring = LONG_TERM; ring >= SHORT_TERM; ring--) {
-        global uchar *cursor = (global uchar *)&oldest[place(tile, 0, ring, RINGS)];
-        global const uchar *faster_cursor = (global uchar *)&oldest[place(tile, 0, greater(ring - 1, 0), RINGS)];
-        FOR_EACH_LANE(lane, pixels.judged & is_due(step.rings[ring], pixel)) {
-            const int position = cursor[lane], source = (ring - 1) * RING_LENGTH + faster_cursor[lane];
-            UNROLLED for (int value = 0; value <= CHANNELS; value++)
-                KEPT_LANE(ring * RING_LENGTH + position, value) =
-                    ring == SHORT_TERM ? LANE(SAMPLE, newest[value], lane) : KEPT_LANE(source, value);
-            cursor[lane] = position + 1 < RING_LENGTH ? position + 1 : 0;
+        const truth due = pixels.judged & is_due(hash, step.rings[ring]);
+        if (LANES == 1 && !any_lane(due)) continue;  // a CPU loses more by a wrong guess than by the work
+        const int slot = step.rings[ring].slot;
+        const Ring faster = step.rings[greater(ring - 1, 0)];
+        const truth has_written = lot_of(hash, faster) < faster.first_lot;
+        FOR_EACH_VALUE(value) {
+            const samples arriving =
+                ring != SHORT_TERM ? (FOR_SAMPLES(has_written) ? KEPT(slot_after(faster.slot), value) : KEPT(faster.slot, value))
+                : value < CHANNELS ? pixels.raw.at[lesser(value, CHANNELS - 1)] : convert_lanes(SAMPLE, familiar & 1);
+            KEPT(slot, value) = FOR_SAMPLES(due) ? arriving : KEPT(slot, value);
         }
     }
 }
 
-kernel void subtract(VIDEO_ARGUMENTS, HISTORY_ARGUMENTS) {
+INLINE void fetch_usual_slots(global const samples *kept, Tile tile, Step step) {
+    UNROLLED for (int slot = 0; slot < SLOTS_AT_ONCE; slot++) fetch_slot(kept, tile, slot);
+    UNROLLED for (int ring = 0; ring < RINGS; ring++) {
+        fetch_slot(kept, tile, step.rings[ring].slot);
+        if (ring != LONG_TERM) fetch_slot(kept, tile, slot_after(step.rings[ring].slot));
+    }
+}
+
+kernel void subtract(VIDEO_ARGUMENTS, global samples *kept) {
     const Video video = VIDEO;
     FOR_EACH_FRAME(frame) {
         const Step step = ((constant Step *)steps)[frame];
         FOR_EACH_TILE(tile, video) {
+            fetch_usual_slots(kept, tile_ahead(video, tile), step);
             const Pixels pixels = load_pixels(video, frame, tile);
-            const Verdict verdict = count_neighbours(kept, tile, video, pixels, step);
-            ints label = verdict.background ? (ints)0 : (ints)FOREGROUND;
-            const truth moving = pixels.judged & !verdict.background;
+            const Tally tally = count_neighbours(kept, tile, video, pixels, step);
+            const truth moving = pixels.judged & (tally.near_and_flagged < step.neighbours);
+            ints label = moving ? (ints)FOREGROUND : (ints)0;
             if (step.shadow_label != FOREGROUND && any_lane(moving))
                 label = is_shadow(kept, tile, video, moving, pixels.colour, step) ? (ints)step.shadow_label : label;
             store_mask(video, frame, tile, pixels, label);
-            remember(kept, oldest, tile, video, pixels, verdict.familiar, step);
+            remember(kept, tile, video, pixels, tally.near >= step.neighbours, step);
         }
     }
 }
 
-kernel void adopt_background(VIDEO_ARGUMENTS, HISTORY_ARGUMENTS) {
+kernel void adopt_background(VIDEO_ARGUMENTS, global samples *kept) {
     const Video video = VIDEO;
     FOR_EACH_TILE(tile, video) {
         const Pixels pixels = load_pixels(video, 0, tile);
-        for (int slot = 0; slot < KEPT; slot++) {
-            FOR_EACH_CHANNEL(c) KEPT_VALUE(slot, c) = pixels.raw.at[c];
-            KEPT_VALUE(slot, CHANNELS) = convert_lanes(SAMPLE, pixels.judged & 1);
+        for (int slot = 0; slot < RINGS * RING_LENGTH; slot++) {
+            FOR_EACH_CHANNEL(c) KEPT(slot, c) = pixels.raw.at[c];
+            KEPT(slot, CHANNELS) = convert_lanes(SAMPLE, pixels.judged & 1);
         }
     }
 }
 
 // The first flagged sample, or black.
-kernel void draw_background(VIDEO_ARGUMENTS, HISTORY_ARGUMENTS) {
+kernel void draw_background(VIDEO_ARGUMENTS, global const samples *kept) {
     const Video video = VIDEO;
     FOR_EACH_TILE(tile, video) {
-        Colour found = {0};
+        Raw found = {0};
         truth missing = LANE_NUMBERS < (ints)tile.pixels;
-        for (int slot = 0; slot < KEPT && any_lane(missing); slot++) {
+        for (int slot = 0; slot < RINGS * RING_LENGTH && any_lane(missing); slot++) {
             const truth first = missing & IS_FLAGGED(slot);
-            FOR_EACH_CHANNEL(c) found.at[c] = first ? to_floats(KEPT_VALUE(slot, c)) : found.at[c];
+            FOR_EACH_CHANNEL(c) found.at[c] = FOR_SAMPLES(first) ? KEPT(slot, c) : found.at[c];
             missing &= !first;
         }
-        Raw raw;
-        FOR_EACH_CHANNEL(c) raw.at[c] = convert_lanes(SAMPLE, found.at[c]);
-        store_raw(video, tile, raw);
+        store_raw(video, tile, found);
     }
 }

@@ -44,7 +44,6 @@ def assert_follows_oracle(video, device, settings, learning_rates):
         state = state_of(subtractor)
         np.testing.assert_array_equal(decode(state["kept"][..., :-1]).ravel(), oracle.samples.ravel())
         np.testing.assert_array_equal(state["kept"][..., -1].ravel(), oracle.flags.ravel())
-        np.testing.assert_array_equal(state["oldest"][:, 0], oracle.oldest)
     return subtractor, oracle
 
 

@@ -2,10 +2,8 @@
 
 import math
 import struct
-import zlib
-from typing import Any, NamedTuple
-
-import numpy as np
+from hashlib import blake2s
+from typing import NamedTuple
 
 from clbgs.algorithms.zivkovic import ZivkovicSubtractor
 from clbgs.frames import FrameFormat
@@ -15,18 +13,24 @@ from clbgs.parameters import Parameter
 
 _RINGS = ("short", "mid", "long")
 _LONGEST_SPAN = 2**30
+_LOTS = 2**30
+_LAST_PHASE = 255  # cv2 keeps a phase in a byte
 
 
 class _Step(NamedTuple):
-    short_clock: int
-    short_phases: float
     short_draw: int
-    mid_clock: int
-    mid_phases: float
+    short_first_lot: int
+    short_end_lot: int
+    short_slot: int
     mid_draw: int
-    long_clock: int
-    long_phases: float
+    mid_first_lot: int
+    mid_end_lot: int
+    mid_slot: int
     long_draw: int
+    long_first_lot: int
+    long_end_lot: int
+    long_slot: int
+    slots: int
     threshold: float
     neighbours: int
     darkest_shadow: float
@@ -75,13 +79,11 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
     def _design(self, frames: FrameFormat) -> Design:
         return Design(
             sources=("shadow.cl", "knn.cl"),
-            planes=(
-                Plane("kept", frames.sample_type, layers=len(_RINGS) * self.nSamples, depth=frames.channels + 1),
-                Plane("oldest", np.uint8, depth=len(_RINGS), limit=self.nSamples - 1),
-            ),
+            planes=(Plane("kept", frames.sample_type, layers=len(_RINGS) * self.nSamples, depth=frames.channels + 1),),
             defines={"RING_LENGTH": self.nSamples},
             lower_to_fit="the frame size or nSamples",
-            quiet_traffic=self.kNNSamples * (frames.channels + 1) * frames.sample_type.itemsize,
+            # Three samples are compared; each ring's slot is read and written, and two more are read.
+            quiet_traffic=(3 + 2 * 3 + 2) * (frames.channels + 1) * frames.sample_type.itemsize,
         )
 
     def _initial_counters(self) -> Counters:
@@ -89,17 +91,25 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
 
     def _next_step(self, counters: Counters, rate: float | None) -> _Step:
         rate = self._effective_rate(counters, rate)
-        rings: list[Any] = [-1, 0.0, 0] * len(_RINGS) if rate == 0 else []
-        for number, period in enumerate(self._periods(rate) if rate else ()):
-            clock, phases, draws = (f"{_RINGS[number]}_{count}" for count in ("clock", "phases", "draws"))
-            draw = zlib.crc32(struct.pack("<3q", self.seed, number, int(counters[draws]))) >> 1
-            rings += int(counters[clock]), counters[phases], draw
-            counters[clock] += 1
-            if counters[clock] >= period:
-                counters[clock], counters[phases] = 0, period
-                counters[draws] += 1
-        shadow_label = self._shadow_label(self.detectShadows)
-        return _Step._make((*rings, self.dist2Threshold, self.kNNSamples, self.shadowThreshold, shadow_label))
+        rings = [value for number in range(len(_RINGS)) for value in self._ring_step(counters, number, rate > 0)]
+        for ring, period in zip(_RINGS, self._periods(rate) if rate else (), strict=False):
+            counters[f"{ring}_clock"] += 1
+            if counters[f"{ring}_clock"] >= period:
+                counters[f"{ring}_clock"], counters[f"{ring}_phases"] = 0, period
+                counters[f"{ring}_draws"] += 1
+        voting = (self.dist2Threshold, self.kNNSamples, self.shadowThreshold, self._shadow_label(self.detectShadows))
+        return _Step._make((*rings, len(_RINGS) * self.nSamples, *voting))
+
+    def _ring_step(self, counters: Counters, number: int, learns: bool) -> tuple[int, int, int, int]:
+        """A pixel's phase is its lot's share of the period. It takes a sample when the clock shows that phase."""
+        ring = _RINGS[number]
+        clock, draws = int(counters[f"{ring}_clock"]), int(counters[f"{ring}_draws"])
+        phases = int(counters[f"{ring}_phases"]) or 1
+        first_lot = _LOTS if clock > _LAST_PHASE else min(_LOTS, -(-clock * _LOTS // phases))
+        end_lot = _LOTS if clock >= _LAST_PHASE else min(_LOTS, -(-(clock + 1) * _LOTS // phases))
+        draw = int.from_bytes(blake2s(struct.pack("<3q", self.seed, number, draws), digest_size=4).digest(), "little")
+        slot = number * self.nSamples + draws % self.nSamples
+        return draw >> 1 | 1, first_lot, end_lot if learns else first_lot, slot
 
     def _periods(self, rate: float) -> list[int]:
         """The rings stand for the frames that hold the newest 30%, the next 30% and a last 30% of the weight."""

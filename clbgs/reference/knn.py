@@ -2,8 +2,8 @@
 
 import math
 import struct
-import zlib
 from dataclasses import dataclass
+from hashlib import blake2s
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,17 +55,18 @@ class Knn:
     def _start(self, pixels: int, channels: int) -> None:
         self.samples = np.zeros((pixels, 3, self.nSamples, channels), np.float32)  # short, mid and long rings
         self.flags = np.zeros((pixels, 3, self.nSamples), bool)
-        self.oldest = np.zeros((pixels, 3), int)
         self.phases = np.zeros((pixels, 3), int)
         self.clocks, self.draws = [0, 0, 0], [0, 0, 0]
 
     def _learn(self, colours: Floats, familiar: Flags, judged: Flags) -> None:
         for ring in (2, 1, 0):
             due = np.flatnonzero(judged & (self.phases[:, ring] == self.clocks[ring]))
-            target, source = (due, ring, self.oldest[due, ring]), (due, ring - 1, self.oldest[due, ring - 1])
+            target = due, ring, self.draws[ring] % self.nSamples
+            # The faster ring's oldest slot is this period's, or the next if the pixel has already written there.
+            oldest = self.draws[ring - 1] + (self.phases[due, ring - 1] < self.clocks[ring - 1])
+            source = due, ring - 1, oldest % self.nSamples
             self.samples[target] = self.samples[source] if ring else colours[due]
             self.flags[target] = self.flags[source] if ring else familiar[due]
-            self.oldest[due, ring] = (self.oldest[due, ring] + 1) % self.nSamples
 
     def _tick(self, rate: float) -> None:
         log_retained = math.log(1 - rate) if rate < 1 else -math.inf
@@ -78,10 +79,11 @@ class Knn:
             if self.clocks[ring] >= period:
                 self.clocks[ring] = 0
                 self.draws[ring] += 1
-                self.phases[:, ring] = np.minimum(self._uniform(ring) * np.float32(period), 255)
+                self.phases[:, ring] = np.minimum(self._lots(ring) * period // 2**30, 255)
 
-    def _uniform(self, ring: int) -> Floats:
-        draw = zlib.crc32(struct.pack("<3q", self.seed, ring, self.draws[ring])) // 2
-        hashed = (np.arange(len(self.samples), dtype=np.uint32) ^ np.uint32(draw)) * np.uint32(0x9E3779B1)
-        hashed = (hashed ^ (hashed >> 15)) * np.uint32(0x85EBCA6B)
-        return np.asarray((hashed >> 8) / 2**24, np.float32)
+    def _lots(self, ring: int) -> NDArray[np.int64]:
+        """Uniform on [0, 2^30)."""
+        digest = blake2s(struct.pack("<3q", self.seed, ring, self.draws[ring]), digest_size=4).digest()
+        draw = int.from_bytes(digest, "little") // 2 | 1
+        hashed = np.arange(1, len(self.samples) + 1, dtype=np.int64) * 0x9E3779B1 % 2**32
+        return np.asarray((hashed ^ hashed >> 15) * draw % 2**32 // 4, np.int64)
