@@ -107,6 +107,15 @@ INLINE global short *slot_at(Scene scene, int slot, int feature, Spot spot) {
     return scene.slots + (block * FEATURES + feature) * BLOCK + (uint)spot.x % BLOCK;
 }
 
+// Asks for the state of the pixels a little further on. A CPU cannot follow so many streams by itself.
+INLINE void fetch_state_ahead(Scene scene, Spot spot) {
+    if ((uint)spot.x % BLOCK) return;
+    spot.x += 4 * BLOCK;
+    UNROLLED for (int field = 0; field < RECORD; field += 2) fetch_early(record_at(scene, field, spot));
+    UNROLLED for (int slot = 0; slot < SLOTS; slot++)
+        UNROLLED for (int feature = 0; feature < FEATURES; feature += 2) fetch_early(slot_at(scene, slot, feature, spot));
+}
+
 #define read_unsigned(address) to_ints(load_lanes(ushort, address))
 #define read_signed(address) to_ints(load_lanes(short, (global short *)(address)))
 #define read_sheet(sheet) read_unsigned(sheet_at(scene, sheet, spot))

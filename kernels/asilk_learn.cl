@@ -153,6 +153,7 @@ kernel void learn_pixels(ASILK_ARGUMENTS) {
     const Stage stage = {2.0f / (status[AGE] + 1), status[IS_GREY], status[IS_FLOODED]};
     const bool restarts = tallies[RESTARTS];
     FOR_EACH_SPOT(spot) {
+        fetch_state_ahead(scene, spot);
         const ints traits = restarts ? (ints)0 : read_sheet(TRAITS);
         const Setting setting = setting_of(scene, spot, traits);
         ints outcomes = flag(setting.scored & survives_trim(scene, spot, step, setting), SHOWN);

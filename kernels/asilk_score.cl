@@ -114,6 +114,7 @@ kernel void score_pixels(ASILK_ARGUMENTS) {
     OPEN_SCENE;
     const bool grey = status[IS_GREY];
     FOR_EACH_SPOT(spot) {
+        fetch_state_ahead(scene, spot);
         const Features seen = features_at(scene, spot, grey), usual = load_slot(scene, 0, spot);
         const floats variance = squared(at_least(to_floats(read_record(SPREAD)) * (1 / SPREAD_UNITS), 1));
         const Tolerance tolerance = {variance, 1 / (0.45f * 0.45f) / variance,

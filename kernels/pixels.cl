@@ -99,10 +99,11 @@ INLINE Raw load_raw(Video video, int frame, Tile tile) {
     FOR_EACH_CHANNEL(c) raw.at[c] = pixel[c];
 #else
     if (tile.pixels < LANES) {
-        Raw spilled;
+        samples spilled[CHANNELS];  // apart from `raw`, which would otherwise live in memory too
         for (int lane = 0; lane < LANES; lane++)
-            FOR_EACH_CHANNEL(c) LANE(SAMPLE, spilled.at[c], lane) = pixel[lesser(lane, tile.pixels - 1) * CHANNELS + c];
-        return spilled;
+            FOR_EACH_CHANNEL(c) LANE(SAMPLE, spilled[c], lane) = pixel[lesser(lane, tile.pixels - 1) * CHANNELS + c];
+        FOR_EACH_CHANNEL(c) raw.at[c] = spilled[c];
+        return raw;
     }
     const Eight low = load_eight_pixels(pixel);
 #if LANES == 8

@@ -6,7 +6,7 @@ from footage import state_of
 
 import clbgs
 from clbgs.algorithms.svdd import BackgroundSubtractorSVDD
-from clbgs.learners.svdd import SVDD
+from clbgs.learners import SVDD
 
 TEXTURE = np.random.default_rng(0).uniform(60, 160, (4, 19, 3))
 REPAINTED = TEXTURE + np.array([70, -40, 60])

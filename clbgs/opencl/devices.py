@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
 from typing import TypeAlias
@@ -71,10 +71,28 @@ def choose(request: DeviceRequest) -> cl.Device:
         raise DeviceError(_explain_failure(request, passed_over))
 
 
+@contextmanager
+def _pinned_pocl_threads() -> Iterator[None]:
+    """Left alone, Linux often wakes two of PoCL's threads on one core, and a small frame takes twice as long.
+
+    PoCL pins thread n to core n as it starts, so this is only for a process that may use every core.
+    """
+    has_every_core = hasattr(os, "sched_getaffinity") and os.sched_getaffinity(0) == set(range(os.cpu_count() or 0))
+    is_configured = any(re.match(r"POCL_.*(AFFINITY|THREAD|CU_COUNT)", name) for name in os.environ)
+    if is_configured or not has_every_core:
+        yield
+        return
+    os.environ["POCL_AFFINITY"] = "1"
+    try:
+        yield
+    finally:
+        del os.environ["POCL_AFFINITY"]
+
+
 @cache
 def _list_devices() -> tuple[cl.Device, ...]:
     found: dict[cl.Device, None] = {}  # a runtime that is registered twice lists its devices twice
-    with suppress(cl.Error):
+    with _pinned_pocl_threads(), suppress(cl.Error):
         for platform in cl.get_platforms():
             with suppress(cl.Error):
                 found.update(dict.fromkeys(platform.get_devices()))
