@@ -21,7 +21,7 @@ Counters = dict[str, float]
 """The part of a model that is the same for every pixel, and so stays on the host."""
 
 _GROUP_WIDTH = 64
-_SPAN, _SKIPPED, _SIZE, _LEVELS, _FIRST_PLANE = range(5, 10)  # positions in VIDEO_ARGUMENTS
+_SPAN, _SIZE, _FIRST_PLANE = 5, 7, 9  # positions among a kernel's arguments
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,17 @@ def _packer(step_type: type) -> struct.Struct:
     return struct.Struct("".join("f" if kind is float else "i" for kind in step_type.__annotations__.values()))
 
 
-class _Kernel:
-    def __init__(self, kernel: cl.Kernel, largest_group: int, grid: Grid, first_extra: int) -> None:
-        self.kernel, self.largest_group, self.grid, self.first_extra = kernel, largest_group, grid, first_extra
-        self.position: object = None  # the span and offsets last set; setting scalars is slow
+class _Kernel(NamedTuple):
+    kernel: cl.Kernel
+    largest_group: int
+    grid: Grid
+    first_extra: int
+
+
+def _set_scalars(kernel: Any, first: int, values: Sequence[bytes]) -> None:
+    # What pyopencl's own launchers call. set_arg first tries every other kind of argument, at 100 times the cost.
+    for index, value in enumerate(values, first):
+        kernel._set_arg_buf(index, value)
 
 
 class Model:
@@ -156,12 +163,9 @@ class Model:
         kernel = prepared.kernel
         for index in range(_SPAN):
             kernel.set_arg(index, job[index])  # type: ignore[arg-type]
-        if prepared.position != (position := (job.span, job.skipped, extras)):
-            kernel.set_arg(_SPAN, struct.pack("ii", *job.span))
-            kernel.set_arg(_SKIPPED, struct.pack("qq", *job.skipped))
-            for index, extra in enumerate(extras, prepared.first_extra):
-                kernel.set_arg(index, struct.pack("i", extra))
-            prepared.position = position
+        _set_scalars(kernel, _SPAN, [struct.pack("ii", *job.span), struct.pack("qq", *job.skipped)])
+        if extras:
+            _set_scalars(kernel, prepared.first_extra, [struct.pack("i", extra) for extra in extras])
         items, group = grid or prepared.grid
         cl.enqueue_nd_range_kernel(self.runtime.queue, kernel, items, group, None, job.events)
 
@@ -171,8 +175,7 @@ class Model:
 
     def _prepare(self, name: str) -> _Kernel:
         kernel = cl.Kernel(self._program, name)
-        kernel.set_arg(_SIZE, struct.pack("ii", self.format.width, self.format.height))
-        kernel.set_arg(_LEVELS, self._levels)
+        _set_scalars(kernel, _SIZE, [struct.pack("ii", self.format.width, self.format.height), self._levels])
         planes = self.design.arguments.get(name, [plane.name for plane in self.design.planes])
         for index, plane in enumerate(planes, _FIRST_PLANE):
             kernel.set_arg(index, self._planes[plane].buffer)

@@ -11,7 +11,7 @@
 
 enum { MEASURE, PUSH, FORGET, PHASES };
 #define PUSHES_PER_VISIT 4
-#define PUSH_PATIENCE 2
+#define PUSH_PATIENCE 1
 
 #if LANES == 1
 #define set_bits(word, bits) atomic_or(word, bits)
