@@ -128,10 +128,10 @@ INLINE void fetch_modes_ahead(Mixture mixture, global const uchars *mode_counts,
 #if LANES > 1
     mixture.tile = tile_ahead(video, mixture.tile);
     const ints modes = to_ints(mode_counts[mixture.tile.index]);
-    UNROLLED for (int mode = 0; mode < lesser(MIXTURES, 5); mode++) {
+    UNROLLED for (int mode = 0; mode < lesser(MIXTURES, 4); mode++) {
         const int needed = any_lane(mode < modes) ? mode : 0;
         fetch_early(&WEIGHT(needed));
-        if (mode < 2) UNROLLED for (int value = 0; value <= CHANNELS; value++) fetch_early(&GAUSSIAN(needed, value));
+        UNROLLED for (int value = 0; value <= CHANNELS; value++) fetch_early(&GAUSSIAN(needed, value));
     }
 #endif
 }
