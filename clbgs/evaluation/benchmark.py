@@ -23,6 +23,8 @@ from clbgs.subtractor import BackgroundSubtractor
 BLOCK = 16
 INTERFACES = ("apply", "umat", "batch", "stream", "device")
 PIXEL_KINDS = ("colour", "grey", "16-bit")
+# Per pixel, in the largest buffer of cv2's OpenCL path, which crashes the process past 2 GiB.
+_CV2_OPENCL_BYTES = {"MOG2": 5 * 16, "KNN": 21 * 16}
 
 Contender = Callable[[Array], Callable[[], object]]
 """Given a block of frames, does what is not timed and returns what is."""
@@ -132,7 +134,8 @@ def _peers(algorithm: str, workload: Workload, device: cl.Device) -> dict[str, C
     name = "KNN" if algorithm == "KNN" and workload.pixels != "16-bit" else "MOG2"
     create = getattr(cv2, f"createBackgroundSubtractor{name}")
     peers = {f"cv2 {name}": _through("apply", create())}
-    if algorithm == name and cv2.ocl.useOpenCL():
+    fits_cv2 = workload.size[0] * workload.size[1] * _CV2_OPENCL_BYTES[name] < 2**31
+    if algorithm == name and fits_cv2 and cv2.ocl.useOpenCL():
         peers[f"cv2 {name} OpenCL"] = _through("umat", create())
     if algorithm == "SILKGC":
         peers["SILK"] = _through("apply", workload.subtractor("SILK", device))

@@ -102,9 +102,9 @@ def _list_devices() -> tuple[cl.Device, ...]:
 def _merit(device: cl.Device) -> tuple[object, ...]:
     if kind_of(device) == "gpu":
         return 2, not device.host_unified_memory, device.max_compute_units * device.max_clock_frequency
-    # Whoever installed another runtime beside the bundled PoCL meant to use it.
+    # PoCL runs these kernels faster than Intel's runtime, and a system's PoCL is newer than the wheel.
     version = [int(number) for number in re.findall(r"\d+", device.driver_version)[:2]]
-    return int(kind_of(device) == "cpu"), not is_pocl(device), version
+    return int(kind_of(device) == "cpu"), is_pocl(device), version
 
 
 def _candidates(request: DeviceRequest) -> Iterator[cl.Device]:
