@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, product
 
 import numpy as np
 
@@ -25,16 +26,22 @@ SETUPS = (
     {"CLBGS_TUNING": "lanes=8,shared=0"},
     {"CLBGS_TUNING": "lanes=16,shared=0"},
 )
+DISTINCT = [name for name in ALGORITHMS if name not in ("ILK", "SILK")]  # SILK-GC runs their kernels too
+# Settings that reach code which the defaults do not.
+OTHER_PATHS = {
+    "ASILK": [{"downscale": 2, "detectShadows": True}],
+    "SILKGC": [{"preset": "paper", "iterations": 2}],
+    "SVDD": [{"preset": "paper", "bufferSize": 4}],
+}
 
 
 def exercise(kind):
     # Wider than one region of the graph cut, and a multiple of no vector width.
-    colour = np.array([frame for frame, _ in islice(synthetic_scene(37, 19, walkers=12), 60, 140, 16)])
+    colour = np.array([frame for frame, _ in islice(synthetic_scene(37, 13, walkers=12), 60, 140, 16)])
     grey = colour[..., 1].astype(np.float32)
     grey[2, 3, 4] = np.nan
     some = np.indices(colour.shape[1:3]).sum(axis=0) % 7 > 0
-    cases = [(colour, {"preset": preset}) for preset in kind.PRESETS if kind.NAME != "ILK"]
-    for frames, settings in [(colour, {}), (grey, {}), *cases]:
+    for frames, settings in [(colour, {}), (grey, {}), *((colour, other) for other in OTHER_PATHS.get(kind.NAME, ()))]:
         subtractor = kind(**settings)
         subtractor.applyBatch(frames[:3])
         subtractor.getBackgroundImage()
@@ -47,17 +54,18 @@ def exercise(kind):
     print(f"{kind.NAME} on {describe(subtractor.device)}: {tuning_for(subtractor.device)}", flush=True)
 
 
-def main(algorithms):
-    for setup in SETUPS:
-        command = [sys.executable, __file__, "--exercise", *algorithms]
-        child = subprocess.run(command, env=os.environ | CHECKS | setup, stderr=subprocess.PIPE, text=True, check=False)
-        if child.returncode or child.stderr:
-            sys.exit(f"Oclgrind found faults with {setup}:\n{child.stderr[:4000]}")
+def check(setup, algorithm):
+    command = [sys.executable, __file__, "--exercise", algorithm]
+    child = subprocess.run(command, env=os.environ | CHECKS | setup, stderr=subprocess.PIPE, text=True, check=False)
+    if child.returncode or child.stderr:
+        return f"Oclgrind found faults in {algorithm} with {setup} (exit {child.returncode}):\n{child.stderr[:3000]}"
+    return None
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--exercise"]:
-        for name in sys.argv[2:]:
-            exercise(ALGORITHMS[name])
+        exercise(ALGORITHMS[sys.argv[2]])
     else:
-        main(sys.argv[1:] or list(ALGORITHMS))
+        with ThreadPoolExecutor(2) as pool:
+            faults = list(pool.map(lambda case: check(*case), product(SETUPS, sys.argv[1:] or DISTINCT)))
+        sys.exit("\n".join(filter(None, faults)) or None)

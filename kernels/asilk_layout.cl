@@ -113,7 +113,8 @@ INLINE void fetch_state_ahead(Scene scene, Spot spot) {
     spot.x += 4 * BLOCK;
     UNROLLED for (int field = 0; field < RECORD; field += 2) fetch_early(record_at(scene, field, spot));
     UNROLLED for (int slot = 0; slot < SLOTS; slot++)
-        UNROLLED for (int feature = 0; feature < FEATURES; feature += 2) fetch_early(slot_at(scene, slot, feature, spot));
+        UNROLLED for (int feature = 0; feature < FEATURES; feature += 2)
+            fetch_early(slot_at(scene, slot, feature, spot));
 }
 
 #define read_unsigned(address) to_ints(load_lanes(ushort, address))

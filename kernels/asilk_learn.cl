@@ -162,7 +162,8 @@ kernel void learn_pixels(ASILK_ARGUMENTS) {
             const float gain = gains[region], inverse = 1 / gain;
             Features sample = features_at(scene, spot, stage.grey);
             if (spot.y % DRIFT_ROWS == 1)
-                measure_drift(scene, spot, sample.at[LUMA], gain, setting.scored & !setting.beside, drifts + 2 * region);
+                measure_drift(scene, spot, sample.at[LUMA], gain, setting.scored & !setting.beside,
+                              drifts + 2 * region);
             UNROLLED for (int f = 0; f < FEATURES; f++) sample.at[f] *= inverse;
             learn_spot(scene, spot, step, setting, sample, traits, stage);
             const truth valid = has(read_sheet(INPUT_FLAGS), VALID), seeded = valid & !setting.scored;

@@ -119,6 +119,7 @@ INLINE Features features_at(Scene scene, Spot spot, bool grey) {
     features.at[SLOPE_X] = to_floats(falling + rising + across + across) * (0.25f / LEVEL_UNITS);
     features.at[SLOPE_Y] = to_floats(falling - rising + down + down) * (0.25f / LEVEL_UNITS);
     if (grey)
-        features.at[BLUENESS] += to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 / LEVEL_UNITS);
+        features.at[BLUENESS] +=
+            to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 / LEVEL_UNITS);
     return features;
 }

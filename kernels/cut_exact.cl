@@ -2,7 +2,8 @@
 //
 // A work-group solves one region alone. Later launches join solved regions into larger ones, up to the whole frame,
 // so work-groups never wait for each other and the host never has to ask whether the flow has converged.
-// Inside a region, tiles are coloured as a chessboard and one colour moves at a time, so none reads what another writes.
+// Inside a region, tiles are coloured as a chessboard and one colour moves at a time,
+// so that none reads what another writes.
 //
 // Three phases take turns, each with a queue of tiles for each colour:
 //   MEASURE lowers heights to the true distances. Foreground is what can reach no shortage.
@@ -46,7 +47,9 @@ INLINE void enqueue(Solver solver, int phase, Tile tile) {
 
 // Enqueues the next tile in a direction if a pixel that borders it holds.
 INLINE void wake_neighbour(Solver solver, int phase, Tile tile, int direction, truth holds) {
-    const bool bordering = direction == RIGHT ? last_lane(holds) : direction == LEFT ? first_lane(holds) : any_lane(holds);
+    const bool bordering = direction == RIGHT  ? last_lane(holds)
+                           : direction == LEFT ? first_lane(holds)
+                                               : any_lane(holds);
     if (bordering && has_neighbour(solver.region, tile, direction))
         enqueue(solver, phase, neighbour(solver.video, tile, direction));
 }
@@ -94,7 +97,8 @@ INLINE void push(Solver solver, Tile tile) {
     GRAPH(tile, RIGHT_FLOW) = to_shorts(node.capacity[RIGHT] - node.residual[RIGHT]);
     GRAPH(tile, DOWN_FLOW) = to_shorts(node.capacity[DOWN] - node.residual[DOWN]);
     if (has_neighbour(solver.region, tile, LEFT))
-        LAST_OF(short, GRAPH(neighbour(solver.video, tile, LEFT), RIGHT_FLOW)) = first_lane(node.residual[LEFT] - node.capacity[LEFT]);
+        LAST_OF(short, GRAPH(neighbour(solver.video, tile, LEFT), RIGHT_FLOW)) =
+            first_lane(node.residual[LEFT] - node.capacity[LEFT]);
     if (has_neighbour(solver.region, tile, UP))
         GRAPH(neighbour(solver.video, tile, UP), DOWN_FLOW) = to_shorts(node.residual[UP] - node.capacity[UP]);
     enqueue(solver, FORGET, tile);
@@ -105,7 +109,8 @@ INLINE void push(Solver solver, Tile tile) {
 // A distance depends only on paths through pixels that have no shortage, so forgetting spreads along those alone.
 INLINE void forget(Solver solver, Tile tile) {
     const ints height = solver.heights[tile.index];
-    const truth outdated = (height < UNREACHABLE) & (load_node(solver.graph, solver.video, solver.region, tile).excess >= 0);
+    const truth outdated =
+        (height < UNREACHABLE) & (load_node(solver.graph, solver.video, solver.region, tile).excess >= 0);
     if (!any_lane(outdated)) return;
     solver.heights[tile.index] = outdated ? (ints)UNREACHABLE : height;
     enqueue(solver, MEASURE, tile);
@@ -146,10 +151,12 @@ kernel void cut_exactly(VIDEO_ARGUMENTS, global const floats *scores, global sho
     local int lengths[2 * PHASES];
     const Video video = VIDEO;
     const int left = get_group_id(0) * region_width, top = get_group_id(1) * region_height;
-    const Region region = {left, top, lesser(left + region_width, video.width), lesser(top + region_height, video.height)};
+    const Region region = {left, top, lesser(left + region_width, video.width),
+                           lesser(top + region_height, video.height)};
     const int across = (region.right - left + LANES - 1) / LANES, down = region.bottom - top;
     const size_t earlier_tiles = (size_t)top * tiles_per_row(video) + (size_t)(left / LANES) * down;
-    const Solver solver = {video, region, span.x, across * down, graph, heights, queued, queues + PHASES * earlier_tiles, lengths};
+    const Solver solver = {
+        video, region, span.x, across * down, graph, heights, queued, queues + PHASES * earlier_tiles, lengths};
     const int worker = get_local_id(0), workers = get_local_size(0);
 
     for (int queue = worker; queue < 2 * PHASES; queue += workers) lengths[queue] = 0;

@@ -1,8 +1,8 @@
 // The graph of Cheng et al., Eqs. 25 to 27, on 4 neighbours, in integers so that every device finds the same cut.
 // A pixel's surplus is its cost as background less its cost as foreground: flow runs from surplus to shortage.
 
-// Built with STRONGEST_EDGE. Capacities are in units of lambdaHigh / STRONGEST_EDGE. A surplus above four edges already decides its pixel,
-// so clipping it there leaves the cut as it is and lets everything fit in 16 bits.
+// Built with STRONGEST_EDGE. Capacities are in units of lambdaHigh / STRONGEST_EDGE. A surplus above four edges already
+// decides its pixel, so clipping it there leaves the cut as it is and lets everything fit in 16 bits.
 #pragma OPENCL FP_CONTRACT OFF
 #define DECISIVE (4 * STRONGEST_EDGE + 1)
 #define UNREACHABLE (INT_MAX / 2)
@@ -44,7 +44,8 @@ INLINE ints surplus_of(floats score, Pixels pixels, CutCosts costs) {
 }
 
 // Returns the tile's surplus.
-INLINE ints build_tile(global shorts *graph, global const floats *scores, Video video, int frame, Tile tile, CutCosts costs) {
+INLINE ints build_tile(global shorts *graph, global const floats *scores, Video video, int frame, Tile tile,
+                       CutCosts costs) {
     const Pixels pixels = load_pixels(video, frame, tile);
     const ints surplus = surplus_of(scores[tile.index], pixels, costs), columns = tile.x + LANE_NUMBERS;
     const Raw right = load_raw(video, frame, tile_at(video, lesser(tile.x + 1, video.width - 1), tile.y));
@@ -52,7 +53,8 @@ INLINE ints build_tile(global shorts *graph, global const floats *scores, Video 
     const Raw here = load_raw(video, frame, tile);
     const truth has_below = (columns < video.width) & in_every_lane(tile.y + 1 < video.height);
     GRAPH(tile, SURPLUS) = to_shorts(surplus);
-    GRAPH(tile, RIGHT_CAPACITY) = to_shorts(columns + 1 < video.width ? edge_capacity(video, here, right, costs) : (ints)0);
+    GRAPH(tile, RIGHT_CAPACITY) =
+        to_shorts(columns + 1 < video.width ? edge_capacity(video, here, right, costs) : (ints)0);
     GRAPH(tile, DOWN_CAPACITY) = to_shorts(has_below ? edge_capacity(video, here, below, costs) : (ints)0);
     GRAPH(tile, RIGHT_FLOW) = GRAPH(tile, DOWN_FLOW) = 0;
     return surplus;
@@ -89,7 +91,8 @@ INLINE Node load_node(global const shorts *graph, Video video, Region region, Ti
     ints outflow[DIRECTIONS];
     node.capacity[RIGHT] = tile.x + LANE_NUMBERS + 1 < region.right ? to_ints(GRAPH(tile, RIGHT_CAPACITY)) : (ints)0;
     outflow[RIGHT] = to_ints(GRAPH(tile, RIGHT_FLOW));
-    node.capacity[LEFT] = lanes_from_left(node.capacity[RIGHT], has_left ? LAST_OF(short, GRAPH(left, RIGHT_CAPACITY)) : 0);
+    node.capacity[LEFT] =
+        lanes_from_left(node.capacity[RIGHT], has_left ? LAST_OF(short, GRAPH(left, RIGHT_CAPACITY)) : 0);
     outflow[LEFT] = -lanes_from_left(outflow[RIGHT], has_left ? LAST_OF(short, GRAPH(left, RIGHT_FLOW)) : 0);
     node.capacity[DOWN] = has_neighbour(region, tile, DOWN) ? to_ints(GRAPH(tile, DOWN_CAPACITY)) : (ints)0;
     outflow[DOWN] = to_ints(GRAPH(tile, DOWN_FLOW));
@@ -145,5 +148,6 @@ INLINE ints send(Node *node, Heights heights, int direction) {
 }
 
 INLINE void store_labels(Video video, int frame, Tile tile, truth foreground) {
-    store_bytes(video.output + first_pixel(video, frame, tile), tile, to_uchars(foreground ? (ints)FOREGROUND : (ints)0));
+    store_bytes(video.output + first_pixel(video, frame, tile), tile,
+                to_uchars(foreground ? (ints)FOREGROUND : (ints)0));
 }

@@ -49,7 +49,8 @@ kernel void accept_flow(VIDEO_ARGUMENTS, STEP_ARGUMENTS) {
     const Region region = WHOLE_FRAME;
     FOR_EACH_TILE(tile, video) {
         const ints leftwards = to_ints(SENT(tile, LEFT));
-        const int entering = has_neighbour(region, tile, RIGHT) ? FIRST_OF(short, SENT(neighbour(video, tile, RIGHT), LEFT)) : 0;
+        const int entering =
+            has_neighbour(region, tile, RIGHT) ? FIRST_OF(short, SENT(neighbour(video, tile, RIGHT), LEFT)) : 0;
         GRAPH(tile, RIGHT_FLOW) += SENT(tile, RIGHT) - to_shorts(lanes_from_right(leftwards, entering));
         if (has_neighbour(region, tile, DOWN))
             GRAPH(tile, DOWN_FLOW) += SENT(tile, DOWN) - SENT(neighbour(video, tile, DOWN), UP);

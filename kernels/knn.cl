@@ -46,7 +46,8 @@ INLINE Tally count_neighbours(global const samples *kept, Tile tile, Video video
     Tally tally = {0};
     int slot = 0;
     do {
-        UNROLLED for (int i = 0; i < SLOTS_AT_ONCE; i++) tally = count_slot(tally, kept, tile, slot++, pixels.raw, threshold);
+        UNROLLED for (int i = 0; i < SLOTS_AT_ONCE; i++)
+            tally = count_slot(tally, kept, tile, slot++, pixels.raw, threshold);
     } while (slot < step.slots && any_lane(pixels.judged & (tally.near_and_flagged < step.neighbours)));
     // The tile below will probably need as many.
     tile.index += tiles_per_row(video);
@@ -74,7 +75,9 @@ INLINE uints pixel_hash(Video video, Tile tile) {
 }
 
 INLINE uints lot_of(uints hash, Ring ring) { return hash * ring.draw >> 2; }
-INLINE truth is_due(uints hash, Ring ring) { return lot_of(hash, ring) - ring.first_lot < ring.end_lot - ring.first_lot; }
+INLINE truth is_due(uints hash, Ring ring) {
+    return lot_of(hash, ring) - ring.first_lot < ring.end_lot - ring.first_lot;
+}
 INLINE int slot_after(int slot) { return (slot + 1) % RING_LENGTH ? slot + 1 : slot + 1 - RING_LENGTH; }
 
 // ?: on samples needs a condition of their width.
@@ -91,8 +94,10 @@ INLINE void remember(global samples *kept, Tile tile, Video video, Pixels pixels
         const truth has_written = lot_of(hash, faster) < faster.first_lot;
         FOR_EACH_VALUE(value) {
             const samples arriving =
-                ring != SHORT_TERM ? (FOR_SAMPLES(has_written) ? KEPT(slot_after(faster.slot), value) : KEPT(faster.slot, value))
-                : value < CHANNELS ? pixels.raw.at[lesser(value, CHANNELS - 1)] : convert_lanes(SAMPLE, familiar & 1);
+                ring != SHORT_TERM
+                    ? (FOR_SAMPLES(has_written) ? KEPT(slot_after(faster.slot), value) : KEPT(faster.slot, value))
+                : value < CHANNELS ? pixels.raw.at[lesser(value, CHANNELS - 1)]
+                                   : convert_lanes(SAMPLE, familiar & 1);
             KEPT(slot, value) = FOR_SAMPLES(due) ? arriving : KEPT(slot, value);
         }
     }

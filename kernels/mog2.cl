@@ -44,7 +44,8 @@ INLINE truth overtake(Mixture mixture, int mode, truth rising, floats weight) {
 }
 
 // Eqs. 5 and 6 of Zivkovic 2004.
-INLINE void pull_gaussian(Mixture mixture, int mode, truth where, Step step, floats weight, Colour offset, floats distance) {
+INLINE void pull_gaussian(Mixture mixture, int mode, truth where, Step step, floats weight, Colour offset,
+                          floats distance) {
     const floats share = step.rate / weight, old_variance = VARIANCE(mode);
     FOR_EACH_CHANNEL(c) GAUSSIAN(mode, c) = where ? GAUSSIAN(mode, c) - share * offset.at[c] : GAUSSIAN(mode, c);
     floats variance = old_variance + share * (distance - old_variance);
@@ -73,7 +74,8 @@ INLINE Verdict match_and_age(Mixture mixture, ints modes, Pixels pixels, Step st
             Colour offset;
             FOR_EACH_CHANNEL(c) offset.at[c] = GAUSSIAN(mode, c) - pixels.colour.at[c];
             const floats distance = dot_colours(offset, offset), variance = VARIANCE(mode);
-            verdict.background |= searching & (total < step.background_ratio) & (distance < step.background_threshold * variance);
+            verdict.background |=
+                searching & (total < step.background_ratio) & (distance < step.background_threshold * variance);
             matches = searching & (distance < step.match_threshold * variance);
             verdict.unmatched &= !matches;
             weight = matches ? weight + step.rate : weight;
@@ -116,7 +118,8 @@ INLINE truth is_shadow(Mixture mixture, ints modes, truth asking, Colour colour,
     for (int mode = 0; asking &= mode < modes, any_lane(asking); mode++) {
         const Colour mean = mean_of(mixture, mode);
         asking &= dot_colours(mean, mean) != 0.0f;
-        shadow |= asking & is_dimmed_copy(colour, mean, step.darkest_shadow, step.background_threshold * VARIANCE(mode));
+        shadow |=
+            asking & is_dimmed_copy(colour, mean, step.darkest_shadow, step.background_threshold * VARIANCE(mode));
         total += WEIGHT(mode);
         asking &= !(shadow | (total > step.background_ratio));
     }
@@ -152,7 +155,8 @@ kernel void subtract(VIDEO_ARGUMENTS, MIXTURE_ARGUMENTS) {
             ints label = verdict.background ? (ints)0 : (ints)FOREGROUND;
             const truth moving = pixels.judged & !verdict.background;
             if (step.shadow_label != FOREGROUND && any_lane(moving))
-                label = is_shadow(mixture, verdict.modes, moving, pixels.colour, step) ? (ints)step.shadow_label : label;
+                label =
+                    is_shadow(mixture, verdict.modes, moving, pixels.colour, step) ? (ints)step.shadow_label : label;
             store_mask(video, frame, tile, pixels, label);
         }
     }
@@ -163,7 +167,8 @@ kernel void adopt_background(VIDEO_ARGUMENTS, MIXTURE_ARGUMENTS) {
     FOR_EACH_TILE(tile, video) {
         const Pixels pixels = load_pixels(video, 0, tile);
         const Mixture mixture = {weights, gaussians, tile};
-        mode_counts[tile.index] = to_uchars(add_mode(mixture, 0, pixels.judged, pixels.colour, *(constant Step *)steps));
+        mode_counts[tile.index] =
+            to_uchars(add_mode(mixture, 0, pixels.judged, pixels.colour, *(constant Step *)steps));
     }
 }
 

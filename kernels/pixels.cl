@@ -48,8 +48,9 @@ INLINE Tile tile_ahead(Video video, Tile tile) {
     for (Tile tile = tile_at(video, get_global_id(0), get_global_id(1)); \
          tile.x < video.width && tile.y < video.height; tile.x = video.width)
 #else
-#define FOR_EACH_TILE(tile, video) \
-    for (Tile tile = tile_at(video, 0, get_global_id(1)); tile.x < video.width; tile = tile_at(video, tile.x + LANES, tile.y))
+#define FOR_EACH_TILE(tile, video)                                              \
+    for (Tile tile = tile_at(video, 0, get_global_id(1)); tile.x < video.width; \
+         tile = tile_at(video, tile.x + LANES, tile.y))
 #endif
 
 // Where a tile's value lies in a plane of `depth` values per layer; clbgs/opencl/planes.py mirrors this.
@@ -81,7 +82,8 @@ INLINE Eight load_eight_pixels(global const SAMPLE *pixel) {
 #if CHANNELS == 2
     const Eight eight = {{a.even, b.odd}};
 #elif CHANNELS == 3
-    const Eight eight = {{(eight_samples)(a.s0369, b.s47ad), (eight_samples)(a.s147a, b.s58be), (eight_samples)(a.s258b, b.s69cf)}};
+    const Eight eight = {
+        {(eight_samples)(a.s0369, b.s47ad), (eight_samples)(a.s147a, b.s58be), (eight_samples)(a.s258b, b.s69cf)}};
 #else
     const Eight eight = {{(eight_samples)(a.s048c, b.s048c), (eight_samples)(a.s159d, b.s159d),
                           (eight_samples)(a.s26ae, b.s26ae), (eight_samples)(a.s37bf, b.s37bf)}};

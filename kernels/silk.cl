@@ -9,7 +9,8 @@ typedef struct {
 } Step;
 
 // A slot's weight is its stored weight times the pixel's scale, so that decay writes one value and not SLOTS.
-#define EXPANSION_ARGUMENTS global samples *vectors, global floats *weights, global floats *scales, global floats *scores
+#define EXPANSION_ARGUMENTS \
+    global samples *vectors, global floats *weights, global floats *scales, global floats *scores
 
 #define VECTOR(slot, c) vectors[place(tile, 0, (slot) * CHANNELS + (c), SLOTS * CHANNELS)]
 #define WEIGHT(slot) weights[place(tile, 0, slot, SLOTS)]
@@ -33,8 +34,8 @@ typedef struct {
 } Survey;
 
 // Eq. 20 on the stored weights. The same pass finds the slot that a newcomer would take.
-INLINE Survey survey_slots(global const samples *vectors, global const floats *weights, Tile tile, Raw pixel, float sharpness,
-                           int slots) {
+INLINE Survey survey_slots(global const samples *vectors, global const floats *weights, Tile tile, Raw pixel,
+                           float sharpness, int slots) {
     Colour raw;
     FOR_EACH_CHANNEL(c) raw.at[c] = to_floats(pixel.at[c]);
     Survey survey = {(floats)0.0f, (floats)INFINITY, (ints)0};
@@ -47,7 +48,8 @@ INLINE Survey survey_slots(global const samples *vectors, global const floats *w
     return survey;
 }
 
-INLINE void insert(global samples *vectors, global floats *weights, Tile tile, truth where, ints slots, Raw pixel, floats weight) {
+INLINE void insert(global samples *vectors, global floats *weights, Tile tile, truth where, ints slots, Raw pixel,
+                   floats weight) {
     FOR_EACH_LANE(lane, where) {
         const int slot = LANE(int, slots, lane);
         FOR_EACH_CHANNEL(c) ((global SAMPLE *)&VECTOR(slot, c))[lane] = LANE(SAMPLE, pixel.at[c], lane);
@@ -72,7 +74,8 @@ kernel void subtract(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
         const Step step = ((constant Step *)steps)[frame];
         FOR_EACH_TILE(tile, video) {
             const Pixels pixels = load_pixels(video, frame, tile);
-            const Survey survey = survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain, step.slots);
+            const Survey survey =
+                survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain, step.slots);
             const floats stored_scale = scales[tile.index];
             const floats scale = stored_scale == 0.0f ? (floats)1.0f : stored_scale;  // a new model is all zeros
             const floats score = survey.sum * scale;
@@ -83,7 +86,8 @@ kernel void subtract(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
             const floats decayed_scale = scale * step.retained;  // Eq. 18
             const floats wanted = step.margin - step.retained * score;  // Eq. 15
             const floats weight = lesser(wanted, (floats)step.cap) / decayed_scale;  // Eq. 17
-            insert(vectors, weights, tile, pixels.judged & (weight > survey.lightest_weight), survey.lightest_slot, pixels.raw, weight);
+            insert(vectors, weights, tile, pixels.judged & (weight > survey.lightest_weight), survey.lightest_slot,
+                   pixels.raw, weight);
             scales[tile.index] = rescale(weights, tile, pixels.judged ? decayed_scale : scale, step.slots);
         }
     }

@@ -28,7 +28,8 @@ INLINE Vector features_of(Colour colour) {
     const floats third = 1.0f / 3;
     const Vector vector = {{sum * third, sum > 1e-6f ? red / sum : third, sum > 1e-6f ? green / sum : third}};
 #else
-    const Vector vector = {{sum * (1.0f / 3), (red - blue) * (1 / ROOT_6), (green - red + green - blue) * (1 / ROOT_18)}};
+    const Vector vector = {
+        {sum * (1.0f / 3), (red - blue) * (1 / ROOT_6), (green - red + green - blue) * (1 / ROOT_18)}};
 #endif
 #endif
     return vector;

@@ -99,7 +99,8 @@ INLINE truth step_pair(Set set, truth where, floats stretch) {
     const floats moved = where ? lesser(room, wanted) : (floats)0.0f;
     FOR_EACH_SLOT(slot) {
         const Vector vector = vector_in(set, slot);
-        REMOTENESS(slot) += moved * (unlikeness_of(set, vector, gainer.vector) - unlikeness_of(set, vector, loser.vector));
+        REMOTENESS(slot) +=
+            moved * (unlikeness_of(set, vector, gainer.vector) - unlikeness_of(set, vector, loser.vector));
         WEIGHT(slot) += gainer.slot == slot ? moved : loser.slot == slot ? -moved : (floats)0.0f;
     }
     return where;

@@ -30,6 +30,7 @@ def expansions_in(subtractor):
     return oracle
 
 
+@pytest.mark.filterwarnings("ignore:.*will come to mark")
 @given(
     video=footage(length=50), learning=constants, slots=st.sampled_from([3, 20]), threshold=st.sampled_from([0.05, 0.4])
 )
