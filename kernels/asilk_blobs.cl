@@ -86,13 +86,18 @@ INLINE void add_to_root(Scene scene, Blobs blobs, global Run *run, int row) {
     }
 }
 
+// `where` is IN_MODEL or IN_FRAME.
+INLINE bool is_plainer_than_around(global const int *sums, int where) {
+    return 2.5f * sums[INSIDE + where] * sums[OUTLINE] < (float)sums[OUTLINE + where] * sums[INSIDE];
+}
+
 // The slopes along the outline that the model has, and the frame lacks, only because their insides differ: a plain
 // object on rough ground takes some away, and its ghost adds some.
 INLINE float owed_to_texture(Step step, global const int *sums, float roughness) {
     const float length = sums[OUTLINE], inside = sums[INSIDE + IN_FRAME];
-    if (roughness < 0) return 4 * sums[INSIDE + IN_MODEL] < inside ? step.texture_share * length * roughness : 0;
-    const bool plainer_than_around = 2.5f * inside * length < (float)sums[OUTLINE + IN_FRAME] * sums[INSIDE];
-    return (plainer_than_around ? 0.85f : step.texture_share) * length * roughness;
+    if (roughness < 0 && !(4 * sums[INSIDE + IN_MODEL] < inside)) return 0;
+    const bool plain = is_plainer_than_around(sums, roughness < 0 ? IN_MODEL : IN_FRAME);
+    return (plain ? 0.85f : step.texture_share) * length * roughness;
 }
 
 // A still blob is no object if its outline is sharper in the model, or if it has the model's texture in other light.
@@ -104,6 +109,7 @@ INLINE int suspicion_of(Step step, global const int *sums) {
     const float in_model = sums[OUTLINE + IN_MODEL] - owed_to_texture(step, sums, roughness);
     if (in_model > step.ghost_ratio * in_frame || sums[AGREEMENT] > step.relit_share * (sums[TEXTURE] + 20))
         return PROOF / 2;
+    if (roughness >= 0 && is_plainer_than_around(sums, IN_FRAME)) return 0;  // a plain patch on rough ground
     const float everywhere = greater(0.0f, lesser(-roughness, 10.0f));  // slopes that the frame has all over the blob
     return in_frame < 24 * length && in_frame - sums[OUTLINE + IN_MODEL] < (step.least_outline + everywhere) * length;
 }

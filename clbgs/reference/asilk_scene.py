@@ -73,12 +73,16 @@ def _suspicion(blob: Array, mask: Array, clues: Clues, step: Step) -> int:
     model_inside, frame_inside = clues.model_slopes[inside].sum(), clues.frame_slopes[inside].sum()
     roughness = (model_inside - frame_inside) / (inside.sum() + 8)
     share = step.texture_share * (roughness >= 0 or 4 * model_inside < frame_inside)
-    if roughness >= 0 and 2.5 * frame_inside * length < in_frame * inside.sum():
+    within, around = (frame_inside, in_frame) if roughness >= 0 else (model_inside, in_model)
+    plain = 2.5 * within * length < around * inside.sum()
+    if share and plain:
         share = 0.85
     owed = share * length * roughness
     relit = clues.agrees[inner].sum() > step.relit_share * (clues.textured[inner].sum() + 20)
     if relit or in_model - owed > step.ghost_ratio * in_frame:
         return PROOF // 2
+    if roughness >= 0 and plain:
+        return 0
     least_added = step.least_outline + np.clip(-roughness, 0, 10)
     return int(in_frame < 24 * length and in_frame - in_model < least_added * length)
 
