@@ -37,7 +37,7 @@ enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT
 enum { VALID = 1, CLIPPED = 2 };
 // Traits. EDGE and KEPT are for the x axis, and the next bit of each is for y.
 enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, SCORED = 128, SHIFTING = 256, SHADED = 512,
-       EDGE = 1024, KEPT = 4096 };
+       EDGE = 1024, KEPT = 4096, DIMMED = 16384 };
 enum { CONTRAST = 511, OBJECT = 512, GHOST = 1024 };  // labels; only objects have a contrast
 enum { SHOWN = 1, USUAL = 2, FRESH = 4 };             // outcomes
 

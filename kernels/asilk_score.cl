@@ -72,13 +72,14 @@ INLINE truth is_clipped_as_predicted(Features seen, Features usual, ints input, 
            (seen.at[LUMA] > 0.75f * at_most(usual.at[LUMA] * gain, 255));
 }
 
-// Darker than usual, with the same colour and texture.
-INLINE truth is_shaded(Features seen, Features usual, floats expected, Tolerance tolerance) {
+// DIMMED is darker than usual, with the same colour. SHADED has the same texture too.
+INLINE ints shade_traits(Features seen, Features usual, floats expected, Tolerance tolerance) {
     const floats ratio = (seen.at[LUMA] + 4.0f) / (expected + 4.0f), dimming = ratio * tolerance.gain;
-    const floats change =
-        pair_gap(seen, usual, BLUENESS, dimming) * 0.25f + pair_gap(seen, usual, SLOPE_X, dimming) * 0.125f;
-    return (ratio > 0.35f) & (ratio < 0.88f) & (change < tolerance.variance) &
+    const floats tint = pair_gap(seen, usual, BLUENESS, dimming) * 0.25f;
+    const truth dimmed = (ratio > 0.35f) & (ratio < 0.88f) & (tint < tolerance.variance) &
         (squared(expected - seen.at[LUMA]) > 4.0f * tolerance.variance);
+    const truth textured_alike = tint + pair_gap(seen, usual, SLOPE_X, dimming) * 0.125f < tolerance.variance;
+    return flag(dimmed, DIMMED) | flag(dimmed & textured_alike, SHADED);
 }
 
 // Compares the pixel with its heaviest slot and with the last frame. Returns traits.
@@ -106,7 +107,7 @@ INLINE ints describe(Scene scene, Spot spot, Features seen, Features usual, Step
         const truth kept = squared(seen.at[SLOPE_X + axis] - slope) < 0.25f * squared(slope);
         traits |= flag(edge, EDGE << axis) | flag(edge & kept, KEPT << axis);
     }
-    if (step.marks_shadows) traits |= flag(is_shaded(seen, usual, expected, tolerance), SHADED);
+    if (step.marks_shadows) traits |= shade_traits(seen, usual, expected, tolerance);
     return traits;
 }
 

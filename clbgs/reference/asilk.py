@@ -82,7 +82,7 @@ class Asilk:
         if self.status.review(survey, step, discord=discord, out_of_range=out_of_range):
             self._forget()
             gain, nothing = np.ones_like(gain), np.zeros_like(scored)
-            scored = shown = shaded = nothing
+            scored, shown, shaded = nothing, nothing, np.zeros_like(shaded)
         sample = features_of(picture, self.status.grey) / gain
         self._measure_drift(picture[0], gain, scored & (box(objects, 4) == 0))
         self._learn(sample, match, scored, objects, ghosts, step)
@@ -155,7 +155,9 @@ class Asilk:
             first, part = np.divmod(position, 2 * self.scale)
             low, high = (np.take(votes, first + offset, axis, mode="clip") for offset in (0, 1))
             votes = low * 2 * self.scale + (high - low) * np.expand_dims(part, 1 - axis)
-        in_shadow = enlarged(2 * box(shaded, 2) > box_area(shaded, 2), self.scale, votes.shape)
+        dimmed, alike = shaded
+        parts = np.where(dimmed & (box(dimmed, 4) >= box(shown, 4)), 5, 2)
+        in_shadow = enlarged(parts * box(alike, 2) > box_area(alike, 2), self.scale, votes.shape)
         return np.where(in_shadow, 127, 255 * (votes > 0))
 
     def _forget(self) -> None:

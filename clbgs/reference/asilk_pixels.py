@@ -85,10 +85,12 @@ class Slots:
         return np.asarray((gain > 1.08) & (gain * brightest > CLIPPING) & as_bright)
 
     def shaded(self, seen: Array, gain: Array, variance: Array) -> Array:
+        """Two pictures: darker with the same colour, and with the same texture too."""
         expected = (self.features[0, 0] * gain).clip(0, 255)
         ratio = (seen[0] + 4) / (expected + 4)
         gaps = (seen - self.features[0] * ratio * gain) ** 2
-        alike = gaps[_CHROMAS].sum(0) / 4 + gaps[_SLOPES].sum(0) / 8 < variance
+        tint = gaps[_CHROMAS].sum(0) / 4
+        alike = np.stack([tint, tint + gaps[_SLOPES].sum(0) / 8]) < variance
         return np.asarray((ratio > 0.35) & (ratio < 0.88) & alike & ((expected - seen[0]) ** 2 > 4 * variance))
 
     def learn(self, sample: Array, match: Match, caps: Array) -> None:
