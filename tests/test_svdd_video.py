@@ -111,3 +111,9 @@ def test_the_preset_refuses_grey_and_keeps_its_model(channels):
     with pytest.raises(clbgs.FrameError, match="needs colour"):
         subtractor.apply(frame[..., :channels])
     assert not subtractor.apply(frame).any()
+
+
+@pytest.mark.parametrize("rate", [1e-4, 1e-3])
+def test_the_preset_learns_a_noisy_scene_at_a_slow_rate(rate):
+    shares = foreground_shares(BackgroundSubtractorSVDD(preset="paper"), filmed(TEXTURE, 500), rate)
+    assert shares[-50:].mean() < 0.1

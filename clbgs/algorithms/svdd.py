@@ -164,7 +164,10 @@ class BackgroundSubtractorSVDD(ScoringSubtractor):
             return 0.0, 0.0
         counters["waiting_frames"] = counters["owed_decay"] = 0
         # The sample brings what decay takes away, so the share of outliers is the same at every rate.
-        return decay, max(_SMALLEST_BOX, decay * self._capacity(counters) if decay else self.C * frames)
+        box = decay * self._capacity(counters)
+        if not decay or (rate and not self.tau):
+            box = max(box, self.C * frames)  # the paper's box, or newcomers could only ever be outliers
+        return decay, max(_SMALLEST_BOX, box)
 
     def _automatic_rate(self, counters: Counters) -> float:
         if not self.warmUp or counters["frames"] >= MATURE:

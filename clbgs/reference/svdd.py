@@ -171,4 +171,5 @@ class Svdd:
             return None
         self.waiting_rates = []
         remembered_frames = 1 / self.tau if self.tau else self.learned
-        return self.C * (decay * remembered_frames if decay else frames), decay
+        least = frames if rate and not self.tau else 0
+        return self.C * (max(least, decay * remembered_frames) if decay else frames), decay
