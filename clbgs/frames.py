@@ -157,6 +157,6 @@ def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> 
         raise FrameError(f"{role} must be a height x width array of numbers, not {mask.shape} of {mask.dtype}")
     if size is not None and mask.shape[:2] != size:
         raise FrameError(f"{role} is {mask.shape[1]}x{mask.shape[0]}, but the frame is {size[1]}x{size[0]}")
-    if mask.dtype != np.uint8:
-        mask = (mask if mask.dtype.itemsize == 1 else mask != 0).view(np.uint8)
-    return mask.reshape(mask.shape[:2])
+    if mask.dtype.itemsize > 1:
+        mask = (mask if isinstance(mask, np.ndarray) else mask.get()) != 0
+    return mask.view(np.uint8).reshape(mask.shape[:2])

@@ -166,7 +166,8 @@ def test_an_out_of_order_queue_may_hold_frames_but_not_run_the_model(kind):
 def test_unusable_device_arrays_are_refused(kind):
     subtractor, reference = kind(), kind()
     subtractor.apply(FRAMES[0]), reference.apply(FRAMES[0])
-    foreign = cl.CommandQueue(cl.Context([subtractor.device]))
+    context = cl.Context([subtractor.device])  # on Intel's runtime, a queue does not keep its context alive
+    foreign = cl.CommandQueue(context)
     for cause, image in {
         "another OpenCL context": to_device(foreign, FRAMES[1]),
         "contiguous": to_device(subtractor.queue, FRAMES[1])[:, ::2],

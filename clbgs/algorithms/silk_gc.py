@@ -31,9 +31,9 @@ class BackgroundSubtractorSILKGC(BackgroundSubtractorSILK):
         default=0.44, meaning="Background costs the score's shortfall from this.", low=-1e6, high=1e6
     )
     lambdaLow: Parameter[float] = Parameter(
-        default=0.3, meaning="Cost of a border between unlike colours; at most lambdaHigh counts.", high=1e6
+        default=0.3, meaning="Cost of a border between unlike colours; at most lambdaHigh counts.", high=100
     )
-    lambdaHigh: Parameter[float] = Parameter(default=0.5, meaning="Cost of a border between equal colours.", high=1e6)
+    lambdaHigh: Parameter[float] = Parameter(default=0.5, meaning="Cost of a border between equal colours.", high=100)
     iterations: Parameter[int] = Parameter(
         default=0, meaning="Push-relabel steps each way; 0 runs until the cut is exact.", high=10_000
     )

@@ -81,6 +81,8 @@ def _own_symbols_first() -> Iterator[None]:
         sys.setdlopenflags(flags)
 
 
+# If this is unset, any trouble with pyopencl's cache ends in a KeyError and not in a plain build.
+os.environ.setdefault("PYOPENCL_CACHE_FAILURE_FATAL", "")
 CACHE_FOLDER = _writable_cache()
 _announce_unregistered_runtimes()
 with _own_symbols_first():
