@@ -2,6 +2,7 @@
 
 import copy
 
+import cv2
 import numpy as np
 import pytest
 from contract import NEAR_OBJECT, OBJECT, OBJECT_CORE, TEXTURE, assert_finds_only_the_object, assert_same
@@ -44,6 +45,12 @@ def town(height=120, width=160):
             70, 170
         ) + rng.uniform(-15, 15, 3)
     return view
+
+
+def hills(blur, height=240, width=320):
+    """A smooth texture, with hardly an edge."""
+    view = cv2.GaussianBlur(np.random.default_rng(0).uniform(0, 1, (height, width, 3)), (0, 0), blur)
+    return 60 + 100 * (view - view.min()) / np.ptp(view)
 
 
 def share(mask):
@@ -246,3 +253,25 @@ def test_heavy_noise_is_measured_and_does_not_lock_the_mask(noise, quiet_frames)
         mask = camera.show(TEXTURE + rng.normal(0, noise, TEXTURE.shape))
     assert not mask.any()
     assert_finds_only_the_object(camera.show(painted(TEXTURE) + rng.normal(0, noise, TEXTURE.shape)))
+
+
+@pytest.mark.parametrize(("mixed", "stay"), [(3, 1), (3, 2), (3, 20), (1, 2), (1, 20)])
+def test_the_ghost_of_a_plain_object_on_rough_ground_is_gone_within_15_frames(mixed, stay):
+    for seed in range(10):
+        view = np.random.default_rng(seed).uniform(60, 160, (64, 64, mixed)).mean(2, keepdims=True)
+        assert np.count_nonzero(Camera(painted(view, 76), stay).watch(view, 16)[-1]) <= 10
+
+
+@pytest.mark.parametrize("level", [70, 80, 90, 120, 130, 140, 150])
+def test_a_plain_object_on_rough_grey_ground_is_held(level):
+    view = TEXTURE[..., :1]
+    assert share(Camera(view, 500).watch(painted(view, level), 200)[-1][OBJECT]) > 0.5
+
+
+@pytest.mark.parametrize(
+    "view", [TEXTURE, hills(4, 64, 64), np.full((64, 64, 3), 110.0)], ids=["rough", "hills", "wall"]
+)
+def test_a_shadow_has_no_rim_of_foreground(view):
+    mask = Camera(view, 500, detectShadows=True).show(painted(view, 0.6 * view[OBJECT]))
+    assert (mask[OBJECT_CORE] == 127).all()
+    assert not (mask == 255).any()
