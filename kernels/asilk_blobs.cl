@@ -158,11 +158,14 @@ INLINE void relabel_run(Scene scene, Blobs blobs, global const Run *run, int row
 kernel void judge_blobs(ASILK_ARGUMENTS) {
     OPEN_SCENE;
     const Blobs blobs = {cells, (global Run *)runs, run_counts, parts(scene.width, CELL), parts(scene.height, CELL)};
-    if (get_local_id(0) == 0 && step.learns) review_model(step, status, tallies);
+    local Moments quarters[QUARTERS];
+    SHARE_OUT(sum, QUARTERS * MOMENTS) quarters[sum / MOMENTS].at[sum % MOMENTS] = 0;
     SHARE_OUT(row, blobs.down) find_runs(scene, blobs, cell_sums, row);
     MEET;
+    if (tallies[MASK_AREA] && step.learns) sum_quarters(scene, cells, quarters);
     SHARE_OUT(row, blobs.down - 1) join_to_row_above(blobs, row + 1);
     MEET;
+    if (get_local_id(0) == 0 && step.learns) review_model(step, status, tallies, is_view_shifted(quarters));
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) add_to_root(scene, blobs, run, row);
     MEET;
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) judge_run(scene, blobs, step, suspects, run, row);

@@ -54,9 +54,9 @@ INLINE void track_steadiness(global int *status, global const int *tallies, bool
     status[FRAMES_SEEN] += settling;
 }
 
-INLINE void review_model(Step step, global int *status, global int *tallies) {
+INLINE void review_model(Step step, global int *status, global int *tallies, bool shifted) {
     const bool flooded = is_flooded(tallies, status);
-    const bool lost = !flooded && is_view_lost(tallies, status),
+    const bool lost = !flooded && (shifted || is_view_lost(tallies, status)),
         still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
     const bool wrong_mode = is_in_wrong_mode(tallies, status[IS_GREY]);
     const int doubt =

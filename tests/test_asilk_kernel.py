@@ -117,3 +117,13 @@ def test_an_eventful_video_follows_the_oracle(device, channels, dtype, downscale
     video = Footage(frames, None, [None] * len(frames))
     taken = assert_follows_oracle(video, device, {"detectShadows": True, "downscale": downscale}, [None])
     assert all(taken.values()), taken
+
+
+@pytest.mark.parametrize(("channels", "dtype", "downscale"), BUILDS)
+def test_a_knock_on_a_smooth_texture_follows_the_oracle(device, channels, dtype, downscale):
+    rows, columns = np.indices((38 * downscale, 51 * downscale)) / downscale
+    levels = np.array([120 + 9 * np.sin((columns + 2 * (time >= 8)) / 4) + 9 * np.sin(rows / 5) for time in range(20)])
+    levels[4:, : 10 * downscale, : 10 * downscale] = 250
+    levels = levels[..., None] + np.random.default_rng(0).normal(0, 1, (*levels.shape, channels))
+    video = Footage(encode(levels.clip(0, 255), dtype), None, [None] * len(levels))
+    assert assert_follows_oracle(video, device, {"downscale": downscale}, [None])["restarts"] == 1

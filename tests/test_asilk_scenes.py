@@ -162,6 +162,34 @@ def test_a_knocked_camera_is_clean_again_within_the_stated_frames(shift, busy):
     assert share(camera.show(painted(view, RED, np.s_[5:25, 5:25]))[7:23, 7:23]) == 1
 
 
+@pytest.mark.parametrize("shift", [(0, 3), (5, 0), (0, 8), (3, 3)], ids=str)
+@pytest.mark.parametrize("blur", [2, 4, 8])
+def test_a_small_knock_on_a_smooth_texture_is_clean_again_within_the_stated_frames(blur, shift):
+    camera, view = Camera(hills(blur)), np.roll(hills(blur), shift, (0, 1))
+    assert not camera.watch(view, RECOVERY + 5)[RECOVERY:].any()
+    assert (camera.show(painted(view))[OBJECT_CORE] == 255).all()
+
+
+@pytest.mark.parametrize("event", ["shake", "jolt", "jump", "sun", "lorry"])
+def test_a_stopped_object_on_a_smooth_texture_outlasts_what_is_no_knock(event):
+    view, (rows, columns) = painted(hills(4, 120, 160)), np.indices((120, 160))
+    lit, offsets = (
+        (np.hypot(rows - 60, columns - 110) < 50)[..., None],
+        np.random.default_rng(0).integers(-2, 3, (80, 2)),
+    )
+    picture_at = {
+        "shake": lambda time: np.roll(view, offsets[time], (0, 1)),
+        "jolt": lambda time: np.roll(view, 4 * (time < 5), 1),
+        "jump": lambda time: view * 1.4,
+        "sun": lambda time: view * (1 + 0.3 * lit * min(time / 20, 1)),
+        "lorry": lambda time: painted(view, 30, np.s_[:, 50:]),
+    }[event]
+    camera = Camera(hills(4, 120, 160))
+    camera.watch(view, 10)
+    for time in range(80):
+        assert share(camera.show(picture_at(time))[OBJECT_CORE]) > 0.8
+
+
 def test_a_camera_that_swings_and_comes_to_rest_is_clean_again():
     camera = Camera(town())
     for time in range(23):

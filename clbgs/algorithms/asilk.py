@@ -18,7 +18,7 @@ NOVELTY_UNITS = 256
 _FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 15, 10
 _OLDEST = 2**20
 
-_SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "restart", "blobs", "learn", "output")
+_SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "shift", "restart", "blobs", "learn", "output")
 _KERNELS = (
     *("reduce_frame", "follow_light", "score_pixels", "pool_evidence", "survey_cells", "judge_blobs"),
     *("learn_pixels", "count_votes", "write_mask", "draw_background"),

@@ -21,6 +21,7 @@ from clbgs.reference.asilk_pixels import (
     square_sums,
 )
 from clbgs.reference.asilk_scene import Clues, Status, Survey, drifted, judge_blobs, light_jump
+from clbgs.reference.asilk_shift import is_view_shifted
 
 
 def _unblocked(table: Array, width: int) -> Array:
@@ -79,7 +80,13 @@ class Asilk:
         survey = Survey(whole, area, moving, samples, coloured_samples, *self._edges(seen, gain, scored, mask))
         out_of_range = bool(jump) and abs(np.trunc(log_gains * 256).mean() / 256) > 0.8
         self.log_gains, self.suspects = log_gains, suspects
-        if self.status.review(survey, step, discord=discord, out_of_range=out_of_range):
+        if self.status.review(
+            survey,
+            step,
+            discord=discord,
+            out_of_range=out_of_range,
+            shifted=self._is_shifted(seen[0], gain, scored, mask),
+        ):
             self._forget()
             gain, nothing = np.ones_like(gain), np.zeros_like(scored)
             scored, shown, shaded = nothing, nothing, np.zeros_like(shaded)
@@ -140,6 +147,10 @@ class Asilk:
         kept = in_the_open & (abs(seen[3:] - slopes) < abs(slopes) / 2)
         shifting = in_the_open & ((seen[0] - self.last_luma) ** 2 > (slopes**2).sum(0) / 16 + 3 * self.spread**2)
         return [pixels.sum((1, 2)) for pixels in (edges, in_the_open, kept, shifting)]
+
+    def _is_shifted(self, luma: Array, gain: Array, scored: Array, mask: Array) -> bool:
+        usual, clear = self.slots.features[0] * gain, enlarged(square_sums(mask, CELL) == 0, CELL, mask.shape)
+        return bool(mask.any()) and is_view_shifted(luma - usual[0], luma - self.last_luma, usual[3:], scored & clear)
 
     def _trimmed(self, objects: Array, seen: Array, gain: Array, step: Step) -> Array:
         usual, cover = self.slots.features[0] * gain, box(objects, 3)

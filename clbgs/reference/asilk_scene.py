@@ -131,11 +131,11 @@ class Status:
     flooded: bool
     steadiness: list[int]
 
-    def review(self, survey: Survey, step: Step, *, discord: bool, out_of_range: bool) -> bool:
+    def review(self, survey: Survey, step: Step, *, discord: bool, out_of_range: bool, shifted: bool) -> bool:
         """Counts a frame, and tells whether the model restarts."""
         tenths = 4 if self.age == 1 else 1 if self.flooded and self.age < 20 else 10
         self.flooded = survey.whole >= 64 and 10 * survey.area > tenths * survey.whole
-        lost, still = not self.flooded and self._is_lost(survey), survey.moving < 0.1 * survey.area
+        lost, still = not self.flooded and (shifted or self._is_lost(survey)), survey.moving < 0.1 * survey.area
         wrong = 2 * survey.coloured > survey.samples if self.grey else 500 * survey.coloured < survey.samples
         shaking = 10 * survey.shifting_edges.sum() > survey.open_edges.sum() and 2 * survey.area < survey.whole
         sure = (wrong and survey.samples >= 32) or (lost and still)
