@@ -165,7 +165,7 @@ kernel void judge_blobs(ASILK_ARGUMENTS) {
     if (tallies[MASK_AREA] && step.learns) sum_quarters(scene, cells, quarters);
     SHARE_OUT(row, blobs.down - 1) join_to_row_above(blobs, row + 1);
     MEET;
-    if (get_local_id(0) == 0 && step.learns) review_model(step, status, tallies, is_view_shifted(quarters));
+    if (get_local_id(0) == 0 && step.learns) review_model(step, status, tallies, shift_of_view(quarters));
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) add_to_root(scene, blobs, run, row);
     MEET;
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) judge_run(scene, blobs, step, suspects, run, row);

@@ -54,7 +54,9 @@ INLINE void track_steadiness(global int *status, global const int *tallies, bool
     status[FRAMES_SEEN] += settling;
 }
 
-INLINE void review_model(Step step, global int *status, global int *tallies, bool shifted) {
+INLINE void review_model(Step step, global int *status, global int *tallies, Shift shift) {
+    // A knock is sudden. A fit that creeps in, with no doubt before it, comes from a model that lags the light.
+    const bool shifted = shift == RESTS_SHIFTED && status[DOUBT] > 0;
     const bool flooded = is_flooded(tallies, status);
     const bool lost = !flooded && (shifted || is_view_lost(tallies, status)),
         still = tallies[MOVING_AREA] < 0.1f * tallies[MASK_AREA];
@@ -74,6 +76,6 @@ INLINE void review_model(Step step, global int *status, global int *tallies, boo
             status[STEADINESS + axis] -= status[STEADINESS + axis] / 8;
     } else {
         status[AGE] = status[AGE] < OLDEST - 1 ? status[AGE] + 1 : OLDEST / 2;
-        status[DOUBT] = greater(0, lesser(doubt, step.patience));
+        status[DOUBT] = greater(shift == JUST_SHIFTED ? 2 * STILL_DOUBT : 0, lesser(doubt, step.patience));
     }
 }

@@ -61,20 +61,27 @@ INLINE float covariance(local const int *sums, int product, int a, int b) {
     return (long)sums[COUNT] * sums[product] - (long)sums[a] * sums[b];
 }
 
-// Whether a shift of a pixel or more explains a good part of the error, and has stopped. A slope spans two pixels.
-INLINE bool rests_shifted(local const int *sums, int axis) {
+typedef enum { UNSHIFTED, JUST_SHIFTED, RESTS_SHIFTED } Shift;
+
+// A shift counts if it is of a pixel or more, and explains a tenth of the error. A slope spans two pixels.
+INLINE int shift_along(local const int *sums, int axis) {
+    if (sums[COUNT] < FEWEST_SAMPLES) return UNSHIFTED;
     const int slope = SLOPE + axis;
     const float slopes = covariance(sums, SLOPE_SQUARED + axis, slope, slope);
+    const float least = slopes * greater(slopes / 4, covariance(sums, ERROR_SQUARED, ERROR, ERROR) / 10);
     const float shift = covariance(sums, SLOPE_BY_ERROR + axis, slope, ERROR);
     const float motion = covariance(sums, SLOPE_BY_CHANGE + axis, slope, CHANGE);
-    return sums[COUNT] >= FEWEST_SAMPLES && 4 * shift * shift > slopes * slopes &&
-        16 * motion * motion < shift * shift &&
-        10 * shift * shift > slopes * covariance(sums, ERROR_SQUARED, ERROR, ERROR);
+    if (shift * shift > least && 16 * motion * motion < shift * shift) return RESTS_SHIFTED;
+    return motion * motion > least ? JUST_SHIFTED : UNSHIFTED;
 }
 
-INLINE bool is_view_shifted(local const Moments *quarters) {
-    int shifted = 0;
-    for (int quarter = 0; quarter < QUARTERS; quarter++)
-        shifted += rests_shifted(quarters[quarter].at, 0) || rests_shifted(quarters[quarter].at, 1);
-    return shifted >= 2;
+// What two quarters agree on.
+INLINE Shift shift_of_view(local const Moments *quarters) {
+    int moved = 0, resting = 0;
+    for (int quarter = 0; quarter < QUARTERS; quarter++) {
+        const int shift = greater(shift_along(quarters[quarter].at, 0), shift_along(quarters[quarter].at, 1));
+        moved += shift == JUST_SHIFTED;
+        resting += shift == RESTS_SHIFTED;
+    }
+    return resting >= 2 ? RESTS_SHIFTED : moved >= 2 ? JUST_SHIFTED : UNSHIFTED;
 }

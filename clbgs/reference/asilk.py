@@ -21,7 +21,7 @@ from clbgs.reference.asilk_pixels import (
     square_sums,
 )
 from clbgs.reference.asilk_scene import Clues, Status, Survey, drifted, judge_blobs, light_jump
-from clbgs.reference.asilk_shift import is_view_shifted
+from clbgs.reference.asilk_shift import Shift, shift_of_view
 
 
 def _unblocked(table: Array, width: int) -> Array:
@@ -85,7 +85,7 @@ class Asilk:
             step,
             discord=discord,
             out_of_range=out_of_range,
-            shifted=self._is_shifted(seen[0], gain, scored, mask),
+            shift=self._shift(seen[0], gain, scored, mask),
         ):
             self._forget()
             gain, nothing = np.ones_like(gain), np.zeros_like(scored)
@@ -148,9 +148,9 @@ class Asilk:
         shifting = in_the_open & ((seen[0] - self.last_luma) ** 2 > (slopes**2).sum(0) / 16 + 3 * self.spread**2)
         return [pixels.sum((1, 2)) for pixels in (edges, in_the_open, kept, shifting)]
 
-    def _is_shifted(self, luma: Array, gain: Array, scored: Array, mask: Array) -> bool:
+    def _shift(self, luma: Array, gain: Array, scored: Array, mask: Array) -> Shift:
         usual, clear = self.slots.features[0] * gain, enlarged(square_sums(mask, CELL) == 0, CELL, mask.shape)
-        return bool(mask.any()) and is_view_shifted(luma - usual[0], luma - self.last_luma, usual[3:], scored & clear)
+        return shift_of_view(luma - usual[0], luma - self.last_luma, usual[3:], scored & clear & mask.any())
 
     def _trimmed(self, objects: Array, seen: Array, gain: Array, step: Step) -> Array:
         usual, cover = self.slots.features[0] * gain, box(objects, 3)

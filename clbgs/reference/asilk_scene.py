@@ -9,6 +9,7 @@ import numpy as np
 from clbgs.algorithms.asilk import CELL, Step
 from clbgs.opencl.planes import Array
 from clbgs.reference.asilk_pixels import box, box_area, enlarged, square_sums
+from clbgs.reference.asilk_shift import Shift
 
 PROOF = 40
 _WHOLE = 2**15
@@ -131,10 +132,11 @@ class Status:
     flooded: bool
     steadiness: list[int]
 
-    def review(self, survey: Survey, step: Step, *, discord: bool, out_of_range: bool, shifted: bool) -> bool:
+    def review(self, survey: Survey, step: Step, *, discord: bool, out_of_range: bool, shift: Shift) -> bool:
         """Counts a frame, and tells whether the model restarts."""
         tenths = 4 if self.age == 1 else 1 if self.flooded and self.age < 20 else 10
         self.flooded = survey.whole >= 64 and 10 * survey.area > tenths * survey.whole
+        shifted = shift == Shift.RESTING and self.doubt > 0
         lost, still = not self.flooded and (shifted or self._is_lost(survey)), survey.moving < 0.1 * survey.area
         wrong = 2 * survey.coloured > survey.samples if self.grey else 500 * survey.coloured < survey.samples
         shaking = 10 * survey.shifting_edges.sum() > survey.open_edges.sum() and 2 * survey.area < survey.whole
@@ -142,7 +144,7 @@ class Status:
         doubt = self.doubt + (5 if sure else 1 if lost and not shaking else -5)
         self._track_steadiness(survey, lost, still)
         if self.age and not (step.patience and (out_of_range or (lost and discord) or doubt >= step.patience)):
-            self.age, self.doubt = self.age + 1, min(max(doubt, 0), step.patience)
+            self.age, self.doubt = self.age + 1, max(min(doubt, step.patience), 10 * (shift == Shift.SUDDEN))
             return False
         self.age, self.doubt, self.grey = step.first_age, 0, 10 * survey.coloured < max(survey.samples, 1)
         if doubt >= step.patience:
