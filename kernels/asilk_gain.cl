@@ -1,11 +1,12 @@
 // Follows the light: each region's gain drifts with its background, and all of them jump together.
 
 #define FEWEST_SAMPLES 32
-#define WIDEST_LOG_GAIN 0.8f
+#define WIDEST_LOG_GAIN 3.0f
+#define WIDEST_JUMP 0.8f  // of log gain; beyond it the model restarts
 
 typedef struct {
     int weighted[BINS], plain[BINS];  // the first trusts samples under last frame's mask less
-    int taken, coloured, log_gain_sum;
+    int taken, coloured;
     float jump;
 } Census;
 
@@ -71,7 +72,7 @@ INLINE float smoothed_log_gain(global const float2 *drifted, int x, int y, int a
     }
     // The leak hands a lasting change over to the slots.
     const float smoothed = (own + 0.3f * (sum / weight - own)) * 0.999f;
-    return smoothed > -1.0f ? lesser(smoothed, 1.0f) : -1.0f;
+    return smoothed > -WIDEST_LOG_GAIN ? lesser(smoothed, WIDEST_LOG_GAIN) : -WIDEST_LOG_GAIN;
 }
 
 kernel void follow_light(ASILK_ARGUMENTS) {
@@ -82,7 +83,7 @@ kernel void follow_light(ASILK_ARGUMENTS) {
     global float2 *drifted = (global float2 *)(gains + 2 * regions);
     SHARE_OUT(bin, BINS) census.weighted[bin] = census.plain[bin] = 0;
     SHARE_OUT(tally, TALLIES) tallies[tally] = 0;
-    if (leads) census.taken = census.coloured = census.log_gain_sum = 0;
+    if (leads) census.taken = census.coloured = 0;
     SHARE_OUT(region, regions) {
         const float drift = drifts[2 * region] / DRIFT_UNITS, weight = greater(drifts[2 * region + 1], 0) / DRIFT_UNITS;
         drifted[region] = (float2)(log_gains[region] + step.gain_rate * drift / (weight + 8), weight / 64 + 0.02f);
@@ -92,19 +93,14 @@ kernel void follow_light(ASILK_ARGUMENTS) {
     MEET;
     if (leads) census.jump = find_jump(step, &census, tallies + DISCORD);
     MEET;
-    int sum = 0;
     SHARE_OUT(region, regions) {
         const float log_gain =
             smoothed_log_gain(drifted, region % scene.blocks, region / scene.blocks, scene.blocks, down) + census.jump;
         gains[region] = gain_from(log_gain);
-        sum += (int)(log_gain * 256);
         if (step.learns) log_gains[region] = log_gain, drifts[2 * region] = drifts[2 * region + 1] = 0;
     }
-    group_add(&census.log_gain_sum, sum);
-    MEET;
     if (leads) {
-        const float mean = census.log_gain_sum / (256.0f * regions);
-        tallies[OUT_OF_RANGE] = census.jump != 0 && (mean > WIDEST_LOG_GAIN || mean < -WIDEST_LOG_GAIN);
+        tallies[OUT_OF_RANGE] = census.jump > WIDEST_JUMP || census.jump < -WIDEST_JUMP;
         tallies[SAMPLES] = census.taken;
         tallies[COLOURED_SAMPLES] = census.coloured;
     }

@@ -101,6 +101,29 @@ def test_an_object_is_held_through_dusk():
         assert_finds_only_the_object(camera.show(painted(view) * (1 - np.array([0.5, 0.4, 0.3]) * time / 1200)))
 
 
+@pytest.mark.parametrize(("view", "frames"), [(TEXTURE, 300), (town(64, 64), 4000)], ids=["quick", "slow"])
+def test_an_object_is_held_while_the_light_falls_to_a_tenth_and_comes_back(view, frames):
+    camera, picture = Camera(view, 100, holdFrames=10**5), painted(view)
+    for light in np.r_[np.linspace(1, 0.1, frames), np.linspace(0.1, 1, frames)]:
+        assert share(camera.show(picture * light)[OBJECT_CORE]) > 0.9
+
+
+def test_a_jump_in_brightness_after_dusk_hides_no_object():
+    camera = Camera(TEXTURE)
+    for light in np.linspace(1, 0.4, 300):
+        camera.show(painted(TEXTURE) * light)
+    for mask in camera.watch(painted(TEXTURE) * 0.28, 5):
+        assert_finds_only_the_object(mask)
+
+
+@pytest.mark.parametrize("frames", [1, 4, 30])
+def test_lights_that_come_on_in_the_dark_leave_a_clean_mask(frames):
+    camera, view = Camera(0.05 * town()), town()
+    for light in np.geomspace(0.05, 1.3, frames + 1):
+        camera.show(view * light)
+    assert not camera.watch(view * 1.3, RECOVERY)[-1].any()
+
+
 @pytest.mark.parametrize("speed", [0, 1])
 @pytest.mark.parametrize(("ground", "level"), [(120, 20), (120, 60), (120, 90), (120, 150), (200, 150), (40, 80)])
 @pytest.mark.parametrize("channels", [1, 3])

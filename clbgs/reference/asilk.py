@@ -78,13 +78,12 @@ class Asilk:
         counts = (scored, mask, mask & clues.moving, sampled, sampled & coloured)
         whole, area, moving, samples, coloured_samples = (int(count.sum()) for count in counts)
         survey = Survey(whole, area, moving, samples, coloured_samples, *self._edges(seen, gain, scored, mask))
-        out_of_range = bool(jump) and abs(np.trunc(log_gains * 256).mean() / 256) > 0.8
         self.log_gains, self.suspects = log_gains, suspects
         if self.status.review(
             survey,
             step,
             discord=discord,
-            out_of_range=out_of_range,
+            out_of_range=abs(jump) > 0.8,
             shift=self._shift(seen[0], gain, scored, mask),
         ):
             self._forget()

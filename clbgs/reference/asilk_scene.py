@@ -32,7 +32,7 @@ def light_jump(log_ratios: Array, covered: Array, step: Step) -> tuple[float, bo
 def drifted(log_gains: Array, drifts: Array, step: Step) -> Array:
     moved, trust = log_gains + step.gain_rate * drifts[..., 0] / (drifts[..., 1] + 8), drifts[..., 1] / 64 + 0.02
     around = box(moved * trust, 1, repeat_rim=True) / box(trust, 1, repeat_rim=True)
-    return np.asarray(((moved + 0.3 * (around - moved)) * 0.999).clip(-1, 1))
+    return np.asarray(((moved + 0.3 * (around - moved)) * 0.999).clip(-3, 3))
 
 
 class Clues(NamedTuple):
