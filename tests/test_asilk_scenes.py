@@ -66,6 +66,14 @@ def test_a_stopped_object_is_held_for_hold_frames_and_leaves_no_ghost():
     assert not camera.watch(TEXTURE, 20)[15:].any()
 
 
+@pytest.mark.parametrize("overstay", [100, 400, 1000])
+def test_an_object_that_outstayed_its_hold_is_gone_from_the_background_image_within_500_frames(overstay):
+    camera = Camera(TEXTURE, 500, holdFrames=50)
+    camera.watch(painted(TEXTURE), 50 + overstay)
+    assert not camera.watch(TEXTURE, 500)[15:].any()
+    assert abs(camera.subtractor.getBackgroundImage() - TEXTURE)[OBJECT].mean() < 5
+
+
 @pytest.mark.parametrize(("parameters", "rate"), [({"holdFrames": 30}, -1), ({}, 1 / 30)])
 def test_hold_frames_or_a_rate_shortens_the_hold(parameters, rate):
     masks = Camera(TEXTURE, **parameters).watch(painted(TEXTURE), 45, learningRate=rate)
