@@ -60,7 +60,7 @@ INLINE void measure(Solver solver, Tile tile) {
     const ints before = heights.own;
     for (ints supported; supported = supported_height(node, heights), any_lane(supported < heights.own);)
         heights.own = lesser(heights.own, supported);
-    store_labels(solver.video, solver.frame, tile, heights.own == UNREACHABLE);
+    store_side(solver.video, solver.frame, tile, heights.own == UNREACHABLE);
     const truth lowered = heights.own < before;
     if (!any_lane(lowered)) return;
     solver.heights[tile.index] = heights.own;
@@ -167,7 +167,7 @@ kernel void cut_exactly(VIDEO_ARGUMENTS, global const floats *scores, global sho
             const Tile tile = tile_at(video, left + i % across * LANES, top + i / across);
             const truth has_no_shortage = build_tile(graph, scores, video, span.x, tile, costs) >= 0;
             heights[tile.index] = has_no_shortage ? (ints)UNREACHABLE : (ints)0;
-            store_labels(video, span.x, tile, has_no_shortage);
+            store_side(video, span.x, tile, has_no_shortage);
             if (any_lane(has_no_shortage)) enqueue(solver, MEASURE, tile);
         }
     } else {

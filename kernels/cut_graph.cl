@@ -147,7 +147,6 @@ INLINE ints send(Node *node, Heights heights, int direction) {
     return amount;
 }
 
-INLINE void store_labels(Video video, int frame, Tile tile, truth foreground) {
-    store_bytes(video.output + first_pixel(video, frame, tile), tile,
-                to_uchars(foreground ? (ints)FOREGROUND : (ints)0));
+INLINE void store_side(Video video, int frame, Tile tile, truth foreground) {
+    store_labels(video, frame, tile, foreground ? (ints)FOREGROUND : (ints)0);
 }

@@ -63,6 +63,6 @@ kernel void label_pixels(VIDEO_ARGUMENTS, STEP_ARGUMENTS, int layer, int reach) 
     const Region region = WHOLE_FRAME;
     FOR_EACH_TILE(tile, video) {
         const ints excess = load_node(graph, video, region, tile).excess;
-        store_labels(video, span.x, tile, (excess < 0) | ((excess == 0) & (heights[place(tile, layer, 0, 1)] < reach)));
+        store_side(video, span.x, tile, (excess < 0) | ((excess == 0) & (heights[place(tile, layer, 0, 1)] < reach)));
     }
 }

@@ -1,13 +1,14 @@
-// Zivkovic and van der Heijden's k nearest neighbours. Built with RING_LENGTH.
+// Zivkovic and van der Heijden's k nearest neighbours. Built with RING_LENGTH, and with WORD and WORDS: what
+// a kept sample is packed into.
 
 enum { SHORT_TERM, MID_TERM, LONG_TERM, RINGS };
 #define SLOTS_AT_ONCE RINGS  // any divisor of the number of slots would do
 
 // Every pixel writes once in each of a ring's periods, and all to the same slot, at a moment set by a lot.
 typedef struct {
-    uint draw;                // odd; makes this period's lots
-    uint first_lot, end_lot;  // the lots that are due in this frame
-    int slot;
+    uint draw;               // odd; makes this period's lots
+    int first_lot, end_lot;  // the lots that are due in this frame
+    int slot, next_slot;
 } Ring;
 
 typedef struct {
@@ -19,48 +20,99 @@ typedef struct {
     int shadow_label;  // FOREGROUND when shadows are not detected
 } Step;
 
-// A kept sample is its channels, then a flag: was it background when it was taken?
-#define KEPT(slot, value) kept[place(tile, slot, value, CHANNELS + 1)]
-#define IS_FLAGGED(slot) (to_ints(KEPT(slot, CHANNELS)) != 0)
-#define FOR_EACH_VALUE(value) UNROLLED for (int value = 0; value <= CHANNELS; value++)
+// A kept sample is its channels from the lowest bits up, then a flag: was it background when it was taken?
+typedef WIDE(WORD) words;
+typedef struct { uints at[WORDS]; } Kept;
 
-INLINE void fetch_slot(global const samples *kept, Tile tile, int slot) {
-    UNROLLED for (int byte = 0; byte < (CHANNELS + 1) * (int)sizeof(samples); byte += 64)
-        fetch_early((global const uchar *)&KEPT(slot, 0) + byte);
+#define KEPT(slot, word) kept[place(tile, slot, word, WORDS)]
+#define FOR_EACH_WORD(word) UNROLLED for (int word = 0; word < WORDS; word++)
+#define SAMPLE_BITS (8 * (int)sizeof(SAMPLE))
+#define WORD_OF(value) ((value) * SAMPLE_BITS / 32)
+#define SHIFT_OF(value) ((value) * SAMPLE_BITS % 32)
+
+INLINE Kept pack(Raw raw, truth flagged) {
+    Kept sample = {{0}};
+    FOR_EACH_CHANNEL(c) {
+#if SAMPLE_IS_FLOAT
+        sample.at[c] = bits_as(uint, raw.at[c]);
+#else
+        sample.at[WORD_OF(c)] |= bits_as(uint, to_ints(raw.at[c]) & (SAMPLE_MAX - SAMPLE_MIN)) << SHIFT_OF(c);
+#endif
+    }
+    sample.at[WORD_OF(CHANNELS)] |= bits_as(uint, flagged & 1) << SHIFT_OF(CHANNELS);
+    return sample;
+}
+
+INLINE floats channel_of(Kept sample, int c) {
+#if SAMPLE_IS_FLOAT
+    return bits_as(float, sample.at[c]);
+#else
+    const uints on_top = sample.at[WORD_OF(c)] << (32 - SAMPLE_BITS - SHIFT_OF(c));
+    const int below = 32 - SAMPLE_BITS;
+    return to_floats(SAMPLE_MIN < 0 ? bits_as(int, on_top) >> below : bits_as(int, on_top >> below));
+#endif
+}
+
+INLINE truth is_flagged(Kept sample) { return bits_as(int, sample.at[WORD_OF(CHANNELS)]) >= 1 << SHIFT_OF(CHANNELS); }
+
+INLINE Kept either(truth first, Kept a, Kept b) {
+    FOR_EACH_WORD(word) a.at[word] = first ? a.at[word] : b.at[word];
+    return a;
+}
+
+INLINE Kept load_slot(global const words *kept, Tile tile, int slot) {
+    Kept sample;
+    FOR_EACH_WORD(word) sample.at[word] = convert_lanes(uint, KEPT(slot, word));
+    return sample;
+}
+
+INLINE void store_slot(global words *kept, Tile tile, int slot, Kept sample) {
+    FOR_EACH_WORD(word) KEPT(slot, word) = convert_lanes(WORD, sample.at[word]);
+}
+
+INLINE void fetch_slot(global const words *kept, Tile tile, int slot) {
+    fetch_bytes(&KEPT(slot, 0), WORDS * sizeof(words));
 }
 
 typedef struct { ints near, near_and_flagged; } Tally;
 
-INLINE Tally count_slot(Tally tally, global const samples *kept, Tile tile, int slot, Raw pixel, float threshold) {
+INLINE floats squared_distance(Kept sample, Raw pixel) {
+#if SAMPLE_MAX == 255 && CHANNELS >= 3
+    const uint even = 0x00ff00ff, odd = CHANNELS == 3 ? 0xff : even;
+    const uints a = sample.at[0], b = pack(pixel, 0).at[0];
+    return to_floats(squared_gap_of_halves(a & even, b & even) + squared_gap_of_halves(a >> 8 & odd, b >> 8 & odd));
+#else
     Colour offset;
-    FOR_EACH_CHANNEL(c) offset.at[c] = to_floats(KEPT(slot, c)) - to_floats(pixel.at[c]);
-    const truth is_near = dot_colours(offset, offset) < threshold;
+    FOR_EACH_CHANNEL(c) offset.at[c] = channel_of(sample, c) - to_floats(pixel.at[c]);
+    return dot_colours(offset, offset);
+#endif
+}
+
+INLINE Tally count_sample(Tally tally, Kept sample, Raw pixel, Video video, Step step) {
+    const truth is_near = squared_distance(sample, pixel) < step.threshold / (video.gain * video.gain);
     tally.near += is_near & 1;
-    tally.near_and_flagged += is_near & IS_FLAGGED(slot) & 1;
+    tally.near_and_flagged += is_near & is_flagged(sample) & 1;
     return tally;
 }
 
-// Stops once every pixel has enough neighbours, which the first few samples usually give.
-INLINE Tally count_neighbours(global const samples *kept, Tile tile, Video video, Pixels pixels, Step step) {
-    const float threshold = step.threshold / (video.gain * video.gain);
+// Stops once every pixel has enough neighbours.
+INLINE Tally count_neighbours(global const words *kept, Tile tile, Video video, Pixels pixels, Step step) {
     Tally tally = {0};
     int slot = 0;
     do {
         UNROLLED for (int i = 0; i < SLOTS_AT_ONCE; i++)
-            tally = count_slot(tally, kept, tile, slot++, pixels.raw, threshold);
+            tally = count_sample(tally, load_slot(kept, tile, slot++), pixels.raw, video, step);
     } while (slot < step.slots && any_lane(pixels.judged & (tally.near_and_flagged < step.neighbours)));
-    // The tile below will probably need as many.
-    tile.index += tiles_per_row(video);
-    for (int later = SLOTS_AT_ONCE; later < slot; later++) fetch_slot(kept, tile, later);
     return tally;
 }
 
-INLINE truth is_shadow(global const samples *kept, Tile tile, Video video, truth asking, Colour colour, Step step) {
+INLINE truth is_shadow(global const words *kept, Tile tile, Video video, truth asking, Colour colour, Step step) {
     ints votes = 0;
     for (int slot = 0; slot < step.slots && any_lane(asking); slot++) {
+        const Kept sample = load_slot(kept, tile, slot);
         Colour background;
-        FOR_EACH_CHANNEL(c) background.at[c] = to_level(video, KEPT(slot, c));
-        const truth flagged = IS_FLAGGED(slot);
+        FOR_EACH_CHANNEL(c) background.at[c] = to_level(video, channel_of(sample, c));
+        const truth flagged = is_flagged(sample);
         asking &= !(flagged & (dot_colours(background, background) == 0.0f));
         votes += asking & flagged & is_dimmed_copy(colour, background, step.darkest_shadow, step.threshold) & 1;
         asking &= votes < step.neighbours;
@@ -74,83 +126,83 @@ INLINE uints pixel_hash(Video video, Tile tile) {
     return hash ^ (hash >> 15);
 }
 
-INLINE uints lot_of(uints hash, Ring ring) { return hash * ring.draw >> 2; }
-INLINE truth is_due(uints hash, Ring ring) {
-    return lot_of(hash, ring) - ring.first_lot < ring.end_lot - ring.first_lot;
-}
-INLINE int slot_after(int slot) { return (slot + 1) % RING_LENGTH ? slot + 1 : slot + 1 - RING_LENGTH; }
-
-// ?: on samples needs a condition of their width.
-#define FOR_SAMPLES(holds) (convert_lanes(SAMPLE, (holds) & 1) != (samples)0)
+INLINE ints lot_of(uints hash, Ring ring) { return bits_as(int, hash * ring.draw >> 2); }
 
 // Each ring takes the oldest sample of the next faster one, and the fastest takes the pixel.
-INLINE void remember(global samples *kept, Tile tile, Video video, Pixels pixels, truth familiar, Step step) {
+INLINE void remember(global words *kept, Tile tile, Video video, Pixels pixels, truth familiar, Step step) {
     const uints hash = pixel_hash(video, tile);
-    UNROLLED for (int ring = LONG_TERM; ring >= SHORT_TERM; ring--) {
-        const truth due = pixels.judged & is_due(hash, step.rings[ring]);
+    UNROLLED for (int number = LONG_TERM; number >= SHORT_TERM; number--) {
+        const Ring ring = step.rings[number], faster = step.rings[greater(number - 1, 0)];
+        const truth due = pixels.judged & !(lot_of(hash, ring) < ring.first_lot) & (lot_of(hash, ring) < ring.end_lot);
         if (LANES == 1 && !any_lane(due)) continue;  // a CPU loses more by a wrong guess than by the work
-        const int slot = step.rings[ring].slot;
-        const Ring faster = step.rings[greater(ring - 1, 0)];
-        const truth has_written = lot_of(hash, faster) < faster.first_lot;
-        FOR_EACH_VALUE(value) {
-            const samples arriving =
-                ring != SHORT_TERM
-                    ? (FOR_SAMPLES(has_written) ? KEPT(slot_after(faster.slot), value) : KEPT(faster.slot, value))
-                : value < CHANNELS ? pixels.raw.at[lesser(value, CHANNELS - 1)]
-                                   : convert_lanes(SAMPLE, familiar & 1);
-            KEPT(slot, value) = FOR_SAMPLES(due) ? arriving : KEPT(slot, value);
-        }
+        const Kept arriving = number == SHORT_TERM
+                                  ? pack(pixels.raw, familiar)
+                                  : either(lot_of(hash, faster) < faster.first_lot,
+                                           load_slot(kept, tile, faster.next_slot), load_slot(kept, tile, faster.slot));
+        store_slot(kept, tile, ring.slot, either(due, arriving, load_slot(kept, tile, ring.slot)));
     }
 }
 
-INLINE void fetch_usual_slots(global const samples *kept, Tile tile, Step step) {
-    UNROLLED for (int slot = 0; slot < SLOTS_AT_ONCE; slot++) fetch_slot(kept, tile, slot);
-    UNROLLED for (int ring = 0; ring < RINGS; ring++) {
-        fetch_slot(kept, tile, step.rings[ring].slot);
-        if (ring != LONG_TERM) fetch_slot(kept, tile, slot_after(step.rings[ring].slot));
-    }
+INLINE void subtract_tile(global words *kept, Tile tile, Video video, int frame, Step step) {
+    const Pixels pixels = load_pixels(video, frame, tile);
+    const Tally tally = count_neighbours(kept, tile, video, pixels, step);
+    const truth moving = pixels.judged & (tally.near_and_flagged < step.neighbours);
+    ints label = moving ? (ints)FOREGROUND : (ints)0;
+    if (step.shadow_label != FOREGROUND && any_lane(moving))
+        label = is_shadow(kept, tile, video, moving, pixels.colour, step) ? (ints)step.shadow_label : label;
+    store_mask(video, frame, tile, pixels, label);
+    remember(kept, tile, video, pixels, tally.near >= step.neighbours, step);
 }
 
-kernel void subtract(VIDEO_ARGUMENTS, global samples *kept) {
+// A tile is quiet if the slots that `remember` reads anyway give every pixel enough neighbours.
+INLINE bool subtract_quiet_tile(global words *kept, Tile tile, Video video, int frame, Step step) {
+    const Pixels pixels = load_unmasked_pixels(video, frame, tile);
+    Tally tally = {0};
+    UNROLLED for (int turn = 0; turn < 2 * RINGS - 1; turn += RING_LENGTH > 1 ? 1 : 2) {
+        const int slot = turn % 2 ? step.rings[turn / 2].next_slot : step.rings[turn / 2].slot;
+        fetch_slot(kept, tile_ahead(tile), slot);
+        tally = count_sample(tally, load_slot(kept, tile, slot), pixels.raw, video, step);
+    }
+    if (any_lane(!pixels.judged | (tally.near_and_flagged < step.neighbours))) {
+        for (int slot = 0; slot < step.slots; slot++) fetch_slot(kept, tile, slot);
+        return false;
+    }
+    store_labels(video, frame, tile, 0);
+    remember(kept, tile, video, pixels, in_every_lane(true), step);
+    return true;
+}
+
+kernel void subtract(VIDEO_ARGUMENTS, global words *kept) {
     const Video video = VIDEO;
     FOR_EACH_FRAME(frame) {
         const Step step = ((constant Step *)steps)[frame];
-        FOR_EACH_TILE(tile, video) {
-            fetch_usual_slots(kept, tile_ahead(video, tile), step);
-            const Pixels pixels = load_pixels(video, frame, tile);
-            const Tally tally = count_neighbours(kept, tile, video, pixels, step);
-            const truth moving = pixels.judged & (tally.near_and_flagged < step.neighbours);
-            ints label = moving ? (ints)FOREGROUND : (ints)0;
-            if (step.shadow_label != FOREGROUND && any_lane(moving))
-                label = is_shadow(kept, tile, video, moving, pixels.colour, step) ? (ints)step.shadow_label : label;
-            store_mask(video, frame, tile, pixels, label);
-            remember(kept, tile, video, pixels, tally.near >= step.neighbours, step);
-        }
+        QUIET_TILES_FIRST(tile, video, subtract_quiet_tile(kept, tile, video, frame, step),
+                          subtract_tile(kept, tile, video, frame, step));
     }
 }
 
-kernel void adopt_background(VIDEO_ARGUMENTS, global samples *kept) {
+kernel void adopt_background(VIDEO_ARGUMENTS, global words *kept) {
     const Video video = VIDEO;
     FOR_EACH_TILE(tile, video) {
         const Pixels pixels = load_pixels(video, 0, tile);
-        for (int slot = 0; slot < RINGS * RING_LENGTH; slot++) {
-            FOR_EACH_CHANNEL(c) KEPT(slot, c) = pixels.raw.at[c];
-            KEPT(slot, CHANNELS) = convert_lanes(SAMPLE, pixels.judged & 1);
-        }
+        for (int slot = 0; slot < RINGS * RING_LENGTH; slot++)
+            store_slot(kept, tile, slot, pack(pixels.raw, pixels.judged));
     }
 }
 
 // The first flagged sample, or black.
-kernel void draw_background(VIDEO_ARGUMENTS, global const samples *kept) {
+kernel void draw_background(VIDEO_ARGUMENTS, global const words *kept) {
     const Video video = VIDEO;
     FOR_EACH_TILE(tile, video) {
-        Raw found = {0};
+        Kept found = {{0}};
         truth missing = LANE_NUMBERS < (ints)tile.pixels;
         for (int slot = 0; slot < RINGS * RING_LENGTH && any_lane(missing); slot++) {
-            const truth first = missing & IS_FLAGGED(slot);
-            FOR_EACH_CHANNEL(c) found.at[c] = FOR_SAMPLES(first) ? KEPT(slot, c) : found.at[c];
-            missing &= !first;
+            const Kept sample = load_slot(kept, tile, slot);
+            found = either(missing & is_flagged(sample), sample, found);
+            missing &= !is_flagged(sample);
         }
-        store_raw(video, tile, found);
+        Raw raw;
+        FOR_EACH_CHANNEL(c) raw.at[c] = convert_lanes(SAMPLE, channel_of(found, c));
+        store_raw(video, tile, raw);
     }
 }

@@ -104,12 +104,31 @@ INLINE uint lane_bits(truth holds) {
 INLINE bool any_lane(truth holds) { return lane_bits(holds) != 0; }
 INLINE truth in_every_lane(bool holds) { return (ints)(holds ? 1 : 0) != 0; }
 
+// The squared distance between pairs of 15-bit numbers, each pair in the halves of a word.
+INLINE ints squared_gap_of_halves(uints a, uints b) {
+#if LANES == 16 && defined(ON_POCL) && defined(__AVX512BW__)
+    typedef short halves __attribute__((vector_size(64)));
+    const halves gap = __builtin_astype(a, halves) - __builtin_astype(b, halves);
+    return __builtin_ia32_pmaddwd512(gap, gap);
+#elif LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+    const short16 gap = as_short16(a) - as_short16(b);
+    return __builtin_ia32_pmaddwd256(gap, gap);
+#else
+    const ints low = bits_as(int, (a & 0xffff) - (b & 0xffff)), high = bits_as(int, (a >> 16) - (b >> 16));
+    return low * low + high * high;
+#endif
+}
+
 // Asks for memory that will soon be used. PoCL's own prefetch does nothing.
 #if LANES > 1 && defined(ON_POCL)
 #define fetch_early(address) __builtin_prefetch((const void *)(size_t)(address))
 #else
 #define fetch_early(address)
 #endif
+
+INLINE void fetch_bytes(global const void *first, int count) {
+    UNROLLED for (int byte = 0; byte < count; byte += 64) fetch_early((global const uchar *)first + byte);
+}
 
 #define FOR_EACH_LANE(lane, holds) \
     for (uint rest = lane_bits(holds), lane; lane = LANES == 1 ? 0 : 31 - clz(rest), rest; rest ^= 1u << lane)

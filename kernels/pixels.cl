@@ -30,14 +30,15 @@ INLINE int tiles_per_row(Video video) { return (video.width + LANES - 1) / LANES
 
 INLINE Tile tile_at(Video video, int x, int y) {
     const size_t across = tiles_per_row(video);
-    const Tile tile = {x, y, LANES == 1 ? 1 : lesser(LANES, video.width - x), y * across + x / LANES,
+    const Tile tile = {x, y, LANES == 1 ? 1 : lesser(LANES, video.width - x), y * across + (uint)x / LANES,
                        across * video.height};
     return tile;
 }
 
-// The tile whose memory is worth asking for now. It is in the same row, since other rows are other work-items'.
-INLINE Tile tile_ahead(Video video, Tile tile) {
-    return tile_at(video, lesser(tile.x + 6 * LANES, (video.width - 1) & -LANES), tile.y);
+// The tile whose memory is worth asking for now. It may be past the end, so it must not be read.
+INLINE Tile tile_ahead(Tile tile) {
+    tile.index += 96 / LANES;
+    return tile;
 }
 
 #define FOR_EACH_FRAME(frame) for (int frame = span.x; frame < span.y; frame++)
@@ -51,6 +52,28 @@ INLINE Tile tile_ahead(Video video, Tile tile) {
 #define FOR_EACH_TILE(tile, video)                                              \
     for (Tile tile = tile_at(video, 0, get_global_id(1)); tile.x < video.width; \
          tile = tile_at(video, tile.x + LANES, tile.y))
+#endif
+
+// `shortcut` deals with a whole tile that is plain background, and tells whether it was. `full_step` does any tile.
+// On a CPU the shortcuts get a loop of their own, which fits the registers, while the other tiles' state arrives.
+#define STRETCH 64
+#if LANES == 1
+#define QUIET_TILES_FIRST(tile, video, shortcut, full_step) FOR_EACH_TILE(tile, video) full_step
+#else
+#define QUIET_TILES_FIRST(tile, video, shortcut, full_step)                                          \
+    for (int x = 0; x < video.width;) {                                                              \
+        int put_off[STRETCH + 1], count = 0;                                                         \
+        for (const int end = lesser(x + STRETCH * LANES, video.width & -LANES); x < end; x += LANES) { \
+            Tile tile = tile_at(video, x, get_global_id(1));                                         \
+            tile.pixels = LANES;                                                                     \
+            if (is_masked(video, tile) || !(shortcut)) put_off[count++] = x;                         \
+        }                                                                                            \
+        if (x < video.width && x + LANES > video.width) put_off[count++] = x, x = video.width;       \
+        for (int index = 0; index < count; index++) {                                                \
+            const Tile tile = tile_at(video, put_off[index], get_global_id(1));                      \
+            full_step;                                                                               \
+        }                                                                                            \
+    }
 #endif
 
 // Where a tile's value lies in a plane of `depth` values per layer; clbgs/opencl/planes.py mirrors this.
@@ -126,7 +149,7 @@ INLINE truth is_marked(global const uchar *image, Video video, Tile tile) {
     return to_ints(marks) != 0;
 }
 
-INLINE floats to_level(Video video, samples raw) { return (to_floats(raw) - video.black) * video.gain; }
+INLINE floats to_level(Video video, floats raw) { return (raw - video.black) * video.gain; }
 
 typedef struct {
     Raw raw;
@@ -148,12 +171,25 @@ INLINE Pixels load_pixels(Video video, int frame, Tile tile) {
         pixels.judged &= finite;
         pixels.raw.at[c] = finite ? pixels.raw.at[c] : (floats)video.black;
 #endif
-        pixels.colour.at[c] = to_level(video, pixels.raw.at[c]);
+        pixels.colour.at[c] = to_level(video, to_floats(pixels.raw.at[c]));
     }
     return pixels;
 }
 
-INLINE void store_bytes(global uchar *pixel, Tile tile, uchars bytes) {
+// Whether the region of interest or the known foreground takes any of the tile's pixels.
+INLINE bool is_masked(Video video, Tile tile) {
+    return (video.roi && any_lane(!is_marked(video.roi, video, tile))) ||
+           (video.known && any_lane(is_marked(video.known, video, tile)));
+}
+
+INLINE Pixels load_unmasked_pixels(Video video, int frame, Tile tile) {
+    video.roi = video.known = 0;
+    return load_pixels(video, frame, tile);
+}
+
+INLINE void store_labels(Video video, int frame, Tile tile, ints labels) {
+    global uchar *pixel = video.output + first_pixel(video, frame, tile);
+    const uchars bytes = to_uchars(labels);
     if (tile.pixels == LANES) {
         store_lanes(uchar, bytes, pixel);
     } else {
@@ -165,7 +201,7 @@ INLINE void store_bytes(global uchar *pixel, Tile tile, uchars bytes) {
 // Writes `label` for the judged pixels, and what the API promises for the others.
 INLINE void store_mask(Video video, int frame, Tile tile, Pixels pixels, ints label) {
     const ints unjudged = pixels.watched ? (ints)FOREGROUND : (ints)0;
-    store_bytes(video.output + first_pixel(video, frame, tile), tile, to_uchars(pixels.judged ? label : unjudged));
+    store_labels(video, frame, tile, pixels.judged ? label : unjudged);
 }
 
 INLINE samples to_sample(Video video, floats level) {

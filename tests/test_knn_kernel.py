@@ -41,9 +41,9 @@ def assert_follows_oracle(video, device, settings, learning_rates):
     for (frame, known, colours, judged, fixed), rate in zip(video, cycle(learning_rates)):
         mask = subtractor.apply(frame, learningRate=rate, knownForegroundMask=known)
         np.testing.assert_array_equal(mask.ravel(), np.where(judged, oracle.apply(colours, judged, rate), fixed))
-        state = state_of(subtractor)
-        np.testing.assert_array_equal(decode(state["kept"][..., :-1]).ravel(), oracle.samples.ravel())
-        np.testing.assert_array_equal(state["kept"][..., -1].ravel(), oracle.flags.ravel())
+        kept, channels = np.ascontiguousarray(state_of(subtractor)["kept"]).view(frame.dtype), colours.shape[1]
+        np.testing.assert_array_equal(decode(kept[..., :channels]).ravel(), oracle.samples.ravel())
+        np.testing.assert_array_equal(kept[..., channels].ravel() != 0, oracle.flags.ravel())
     return subtractor, oracle
 
 

@@ -2,8 +2,11 @@
 
 import math
 import struct
+from functools import lru_cache
 from hashlib import blake2s
 from typing import NamedTuple
+
+import numpy as np
 
 from clbgs.algorithms.zivkovic import ZivkovicSubtractor
 from clbgs.frames import FrameFormat
@@ -22,14 +25,17 @@ class _Step(NamedTuple):
     short_first_lot: int
     short_end_lot: int
     short_slot: int
+    short_next_slot: int
     mid_draw: int
     mid_first_lot: int
     mid_end_lot: int
     mid_slot: int
+    mid_next_slot: int
     long_draw: int
     long_first_lot: int
     long_end_lot: int
     long_slot: int
+    long_next_slot: int
     slots: int
     threshold: float
     neighbours: int
@@ -77,13 +83,16 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
     getSeed, setSeed = seed.accessors()
 
     def _design(self, frames: FrameFormat) -> Design:
+        packed_bytes = (frames.channels + 1) * frames.sample_type.itemsize
+        word = np.dtype(np.uint16 if packed_bytes == 2 else np.uint32)
+        words = math.ceil(packed_bytes / word.itemsize)
         return Design(
             sources=("shadow.cl", "knn.cl"),
-            planes=(Plane("kept", frames.sample_type, layers=len(_RINGS) * self.nSamples, depth=frames.channels + 1),),
-            defines={"RING_LENGTH": self.nSamples},
+            planes=(Plane("kept", word, layers=len(_RINGS) * self.nSamples, depth=words),),
+            defines={"RING_LENGTH": self.nSamples, "WORD": "ushort" if word == np.uint16 else "uint", "WORDS": words},
             lower_to_fit="the frame size or nSamples",
-            # Three samples are compared; each ring's slot is read and written, and two more are read.
-            quiet_traffic=(3 + 2 * 3 + 2) * (frames.channels + 1) * frames.sample_type.itemsize,
+            # Each ring's slot is read and written, and two more are read.
+            quiet_traffic=(2 * 3 + 2) * words * word.itemsize,
         )
 
     def _initial_counters(self) -> Counters:
@@ -92,7 +101,7 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
     def _next_step(self, counters: Counters, rate: float | None) -> _Step:
         rate = self._effective_rate(counters, rate)
         rings = [value for number in range(len(_RINGS)) for value in self._ring_step(counters, number, rate > 0)]
-        for ring, period in zip(_RINGS, self._periods(rate) if rate else (), strict=False):
+        for ring, period in zip(_RINGS, _periods(rate, self.nSamples) if rate else (), strict=False):
             counters[f"{ring}_clock"] += 1
             if counters[f"{ring}_clock"] >= period:
                 counters[f"{ring}_clock"], counters[f"{ring}_phases"] = 0, period
@@ -100,21 +109,30 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
         voting = (self.dist2Threshold, self.kNNSamples, self.shadowThreshold, self._shadow_label(self.detectShadows))
         return _Step._make((*rings, len(_RINGS) * self.nSamples, *voting))
 
-    def _ring_step(self, counters: Counters, number: int, learns: bool) -> tuple[int, int, int, int]:
+    def _ring_step(self, counters: Counters, number: int, learns: bool) -> tuple[int, ...]:
         """A pixel's phase is its lot's share of the period. It takes a sample when the clock shows that phase."""
         ring = _RINGS[number]
         clock, draws = int(counters[f"{ring}_clock"]), int(counters[f"{ring}_draws"])
         phases = int(counters[f"{ring}_phases"]) or 1
         first_lot = _LOTS if clock > _LAST_PHASE else min(_LOTS, -(-clock * _LOTS // phases))
         end_lot = _LOTS if clock >= _LAST_PHASE else min(_LOTS, -(-(clock + 1) * _LOTS // phases))
-        draw = int.from_bytes(blake2s(struct.pack("<3q", self.seed, number, draws), digest_size=4).digest(), "little")
-        slot = number * self.nSamples + draws % self.nSamples
-        return draw >> 1 | 1, first_lot, end_lot if learns else first_lot, slot
+        length = self.nSamples
+        slot, next_slot = number * length + draws % length, number * length + (draws + 1) % length
+        return _draw(self.seed, number, draws), first_lot, end_lot if learns else first_lot, slot, next_slot
 
-    def _periods(self, rate: float) -> list[int]:
-        """The rings stand for the frames that hold the newest 30%, the next 30% and a last 30% of the weight."""
-        log_retained = math.log1p(-rate) if rate < 1 else -math.inf
-        spans: list[int] = []
-        for weight_left in (0.7, 0.4, 0.1):
-            spans.append(int(min(math.log(weight_left) / log_retained, _LONGEST_SPAN)) - sum(spans) + 1)
-        return [span // self.nSamples + 1 for span in spans]
+
+@lru_cache(maxsize=256)
+def _draw(seed: int, ring: int, period_number: int) -> int:
+    """The odd factor that makes one period's lots."""
+    digest = blake2s(struct.pack("<3q", seed, ring, period_number), digest_size=4).digest()
+    return int.from_bytes(digest, "little") >> 1 | 1
+
+
+@lru_cache(maxsize=256)
+def _periods(rate: float, ring_length: int) -> tuple[int, ...]:
+    """The rings stand for the frames that hold the newest 30%, the next 30% and a last 30% of the weight."""
+    log_retained = math.log1p(-rate) if rate < 1 else -math.inf
+    spans: list[int] = []
+    for weight_left in (0.7, 0.4, 0.1):
+        spans.append(int(min(math.log(weight_left) / log_retained, _LONGEST_SPAN)) - sum(spans) + 1)
+    return tuple(span // ring_length + 1 for span in spans)
