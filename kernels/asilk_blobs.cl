@@ -137,27 +137,29 @@ INLINE bool is_surrounded(Scene scene, Blobs blobs, int x, int y) {
            blobs.cells[cell_at(scene, x, y - (y > 0))] && blobs.cells[cell_at(scene, x, y + (y < blobs.down - 1))];
 }
 
-INLINE void relabel_cell(Scene scene, int x, int y, bool ghost) {
+INLINE void relabel_cell(Scene scene, int x, int y, bool ghost, bool grey) {
     for (int row = y * CELL; row < lesser((y + 1) * CELL, scene.height); row++) {
-        for (Spot spot = {x * CELL, row}; spot.x < lesser((x + 1) * CELL, scene.width); spot.x++) {
-            if (*sheet_at(scene, TRAITS, spot) & SCORED)
-                *sheet_at(scene, LABELS, spot) = ghost ? GHOST : *sheet_at(scene, CONTRASTS, spot) | OBJECT;
+        for (Spot spot = {x * CELL & -LANES, row}; spot.x < lesser((x + 1) * CELL, scene.width); spot.x += LANES) {
+            const truth changes = ((LANE_NUMBERS + spot.x) / CELL == x) & has(read_sheet(TRAITS), SCORED);
+            const ints label = ghost ? (ints)GHOST : object_label(scene, spot, grey);
+            write_sheet(LABELS, changes ? label : read_sheet(LABELS));
         }
     }
 }
 
-INLINE void relabel_run(Scene scene, Blobs blobs, global const Run *run, int row) {
+INLINE void relabel_run(Scene scene, Blobs blobs, global const Run *run, int row, bool grey) {
     if (!blobs.cells[cell_at(scene, run->start, row)]) return;
     for (int x = run->start; x < run->end; x++) {
         const int cell = blobs.cells[cell_at(scene, x, row)];
         if (cell & CELL_IN_GHOST || (cell != CELL * CELL && is_surrounded(scene, blobs, x, row)))
-            relabel_cell(scene, x, row, cell & CELL_IN_GHOST);
+            relabel_cell(scene, x, row, cell & CELL_IN_GHOST, grey);
     }
 }
 
 kernel void judge_blobs(ASILK_ARGUMENTS) {
     OPEN_SCENE;
     const Blobs blobs = {cells, (global Run *)runs, run_counts, parts(scene.width, CELL), parts(scene.height, CELL)};
+    const bool grey = status[IS_GREY];
     local Moments quarters[QUARTERS];
     SHARE_OUT(sum, QUARTERS * MOMENTS) quarters[sum / MOMENTS].at[sum % MOMENTS] = 0;
     SHARE_OUT(row, blobs.down) find_runs(scene, blobs, cell_sums, row);
@@ -170,7 +172,7 @@ kernel void judge_blobs(ASILK_ARGUMENTS) {
     MEET;
     SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) judge_run(scene, blobs, step, suspects, run, row);
     MEET;
-    SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) relabel_run(scene, blobs, run, row);
+    SHARE_OUT(row, blobs.down) FOR_EACH_RUN(run, row) relabel_run(scene, blobs, run, row, grey);
     SHARE_OUT(region, tallies[RESTARTS] ? parts(scene.height, REGION) * scene.blocks : 0)
         log_gains[region] = 0, gains[region] = 1;
 }

@@ -64,8 +64,7 @@ INLINE float smoothed_log_gain(global const float2 *drifted, int x, int y, int a
     const float own = drifted[y * across + x].x;
     UNROLLED for (int row = y - 1; row <= y + 1; row++) {
         UNROLLED for (int column = x - 1; column <= x + 1; column++) {
-            const float2 other =
-                drifted[greater(0, lesser(row, down - 1)) * across + greater(0, lesser(column, across - 1))];
+            const float2 other = drifted[between(row, 0, down - 1) * across + between(column, 0, across - 1)];
             sum += other.x * other.y;
             weight += other.y;
         }
@@ -81,11 +80,14 @@ kernel void follow_light(ASILK_ARGUMENTS) {
     const int down = parts(scene.height, REGION), regions = down * scene.blocks;
     const bool leads = get_local_id(0) == 0;
     global float2 *drifted = (global float2 *)(gains + 2 * regions);
+    global int2 *drift_sums = (global int2 *)drifts;
     SHARE_OUT(bin, BINS) census.weighted[bin] = census.plain[bin] = 0;
     SHARE_OUT(tally, TALLIES) tallies[tally] = 0;
     if (leads) census.taken = census.coloured = 0;
     SHARE_OUT(region, regions) {
-        const float drift = drifts[2 * region] / DRIFT_UNITS, weight = greater(drifts[2 * region + 1], 0) / DRIFT_UNITS;
+        int2 sums = 0;
+        UNROLLED for (int row = 0; row < DRIFT_SUMS; row++) sums += drift_sums[region * DRIFT_SUMS + row];
+        const float drift = sums.x / DRIFT_UNITS, weight = greater(sums.y, 0) / DRIFT_UNITS;
         drifted[region] = (float2)(log_gains[region] + step.gain_rate * drift / (weight + 8), weight / 64 + 0.02f);
     }
     MEET;
@@ -97,8 +99,9 @@ kernel void follow_light(ASILK_ARGUMENTS) {
         const float log_gain =
             smoothed_log_gain(drifted, region % scene.blocks, region / scene.blocks, scene.blocks, down) + census.jump;
         gains[region] = gain_from(log_gain);
-        if (step.learns) log_gains[region] = log_gain, drifts[2 * region] = drifts[2 * region + 1] = 0;
+        if (step.learns) log_gains[region] = log_gain;
     }
+    SHARE_OUT(sum, step.learns ? regions * DRIFT_SUMS : 0) drift_sums[sum] = 0;
     if (leads) {
         tallies[OUT_OF_RANGE] = census.jump > WIDEST_JUMP || census.jump < -WIDEST_JUMP;
         tallies[SAMPLES] = census.taken;

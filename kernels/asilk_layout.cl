@@ -15,6 +15,8 @@ typedef struct {
 #define CELL 4     // side of the squares that blobs are made of
 #define REGION 16  // side of the squares that share a gain
 #define REACH 4    // greatest radius of a box sum
+#define DRIFT_ROWS 4  // one row in this many measures the drift of the light, into sums of its own
+#define DRIFT_SUMS (REGION / DRIFT_ROWS)
 
 #define LEVEL_UNITS 64.0f
 #define SHARE_UNITS 32768.0f
@@ -32,12 +34,12 @@ enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, SHIFTING_EDGES = 6, MASK_AREA,
        SAMPLES, COLOURED_SAMPLES, DISCORD, OUT_OF_RANGE, RESTARTS, TALLIES };
 
 // Sheets pass 16-bit pictures from kernel to kernel. They have margins, which are zero except around luma.
-enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT, SLOPES, CONTRASTS, EVIDENCE,
-       LABELS, OUTCOMES, VOTES };
+enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT, EVIDENCE, LABELS, OUTCOMES,
+       VOTES };
 enum { VALID = 1, CLIPPED = 2 };
 // Traits. EDGE and KEPT are for the x axis, and the next bit of each is for y.
-enum { NEAREST = 7, MERGES = 8, MOVING = 16, TEXTURED = 32, AGREES = 64, SCORED = 128, SHIFTING = 256, SHADED = 512,
-       EDGE = 1024, KEPT = 4096, DIMMED = 16384 };
+enum { NEAREST = 7, MERGES = 8, MOVING = 16, SCORED = 128, SHIFTING = 256, SHADED = 512, EDGE = 1024,
+       KEPT = 4096, DIMMED = 16384 };
 enum { CONTRAST = 511, OBJECT = 512, GHOST = 1024 };  // labels; only objects have a contrast
 enum { SHOWN = 1, USUAL = 2, FRESH = 4 };             // outcomes
 
@@ -71,15 +73,33 @@ typedef struct { int x, y; } Spot;
 #if LANES == 1
 #define FOR_EACH_COLUMN(x, across, width) for (int x = get_global_id(0) * (across); x < (width); x = (width))
 #else
-#define FOR_EACH_COLUMN(x, across, width) for (int x = 0; x < (width); x += LANES)
+#define FOR_EACH_COLUMN(x, across, width) for (int x = 0; x < (width); x += greater(across, LANES))
 #endif
 #define FOR_EACH_SPOT(spot)                                                           \
     FOR_EACH_COLUMN(column, 1, (int)get_global_id(1) < scene.height ? scene.width : 0) \
         for (Spot spot = {column, get_global_id(1)}; spot.y >= 0; spot.y = -1)
 
-// For kernels that are one work-group, which on a CPU is one work-item and needs no atomics.
+// A CPU takes a stretch of spots through one short loop after another, each over just the spots that need it.
+// In one long loop it would guess wrong at every branch, and then wait out each chain of arithmetic.
+#define SPOTS (LANES == 1 ? 1 : 256 / LANES)
+typedef struct { int x, y, spots; } Stretch;
+typedef uint Spots;  // a bit for each spot of a stretch
+
+#define FOR_EACH_STRETCH(stretch)                                                                             \
+    FOR_EACH_COLUMN(column, SPOTS * LANES, (int)get_global_id(1) < scene.height ? scene.width : 0)            \
+        for (Stretch stretch = {column, get_global_id(1), lesser(SPOTS, parts(scene.width - column, LANES))}; \
+             stretch.spots; stretch.spots = 0)
+#define FOR_ALL_SPOTS(i) for (int i = 0; i < (LANES == 1 ? 1 : stretch.spots); i++)
+#define FOR_SPOTS_IN(i, spots) FOR_EACH_BIT(i, spots, SPOTS)
+#define SPOT(i) (Spot){stretch.x + (i) * LANES, stretch.y}
+
+INLINE Spots all_spots(Stretch stretch) { return UINT_MAX >> (32 - stretch.spots); }
+INLINE Spots spot_if(int i, truth holds) { return (Spots)any_lane(holds) << i; }
+
+// For kernels that are one work-group.
 #define SHARE_OUT(index, count) for (int index = get_local_id(0); index < (count); index += get_local_size(0))
 #define MEET barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+// For a sum that one work-group or one row makes. On a CPU that is one work-item, which needs no atomics.
 #if LANES == 1
 #define group_add(address, amount) atomic_add(address, amount)
 #else
@@ -87,6 +107,7 @@ typedef struct { int x, y; } Spot;
 #endif
 
 INLINE int parts(int length, int part) { return (length + part - 1) / part; }
+INLINE int between(int value, int low, int high) { return greater(low, lesser(value, high)); }
 INLINE truth is_inside(Scene scene, Spot spot) { return LANE_NUMBERS + spot.x < scene.width; }
 INLINE size_t block_of(Scene scene, Spot spot) { return (size_t)spot.y * scene.blocks + (uint)spot.x / BLOCK; }
 INLINE size_t pixel_of(Scene scene, Spot spot) { return (size_t)spot.y * scene.blocks * BLOCK + spot.x; }
@@ -107,14 +128,13 @@ INLINE global short *slot_at(Scene scene, int slot, int feature, Spot spot) {
     return scene.slots + (block * FEATURES + feature) * BLOCK + (uint)spot.x % BLOCK;
 }
 
-// Asks for the state of the pixels a little further on. A CPU cannot follow so many streams by itself.
-INLINE void fetch_state_ahead(Scene scene, Spot spot) {
-    if ((uint)spot.x % BLOCK) return;
-    spot.x += 4 * BLOCK;
-    UNROLLED for (int field = 0; field < RECORD; field += 2) fetch_early(record_at(scene, field, spot));
-    UNROLLED for (int slot = 0; slot < SLOTS; slot++)
-        UNROLLED for (int feature = 0; feature < FEATURES; feature += 2)
-            fetch_early(slot_at(scene, slot, feature, spot));
+// The next row will probably need the same. A CPU cannot follow so many streams by itself.
+INLINE void fetch_record_below(Scene scene, Spot spot) {
+    fetch_bytes(record_at(scene, 0, (Spot){spot.x, spot.y + 1}), RECORD * BLOCK * sizeof(short));
+}
+
+INLINE void fetch_slot_below(Scene scene, int slot, Spot spot) {
+    fetch_bytes(slot_at(scene, slot, 0, (Spot){spot.x, spot.y + 1}), FEATURES * BLOCK * sizeof(short));
 }
 
 #define read_unsigned(address) to_ints(load_lanes(ushort, address))
@@ -123,6 +143,7 @@ INLINE void fetch_state_ahead(Scene scene, Spot spot) {
 #define read_record(field) read_unsigned(record_at(scene, field, spot))
 #define write_sheet(sheet, value) write_words(sheet_at(scene, sheet, spot), value)
 #define write_record(field, value) write_words(record_at(scene, field, spot), value)
+#define update_record(field, where, value) write_record(field, (where) ? (value) : read_record(field))
 
 INLINE void write_words(global void *address, ints value) {
     store_lanes(ushort, convert_lanes(ushort, value), (global ushort *)address);

@@ -89,22 +89,27 @@ INLINE void refresh_backdrop(global floats *backdrop, Tile tile, Pixels pixels, 
     }
 }
 
-kernel void write_mask(ASILK_ARGUMENTS) {
-    OPEN_SCENE;
-    const bool due = step.learns && (get_global_id(1) + status[AGE]) % BACKDROP_ROWS == 0, restarts = tallies[RESTARTS];
+INLINE void write_row(Scene scene, Video video, int frame, Step step, global floats *backdrop, int age, bool restarts) {
+    const bool due = step.learns && (get_global_id(1) + age) % BACKDROP_ROWS == 0;
     FOR_EACH_TILE(tile, video) {
         const Spot spot = spot_of(tile);
-        const Pixels pixels = load_pixels(video, span.x, tile);
 #if SCALE == 1
         const ints votes = vote(scene, spot, step, restarts), labels = label_of(votes, (votes & VOTE) > EVEN_VOTE);
 #else
         const ints labels = enlarged_labels(scene, tile);
 #endif
-        if (output) store_mask(video, span.x, tile, pixels, labels);
+        if (video.output) store_mask(video, frame, tile, load_pixels(video, frame, tile), labels);
+        if (due) fetch_bytes(backdrop + place(tile_ahead(tile), 0, 0, CHANNELS), CHANNELS * sizeof(floats));
         if (due || any_lane(has(read_sheet(OUTCOMES), FRESH)))
-            refresh_backdrop(backdrop, tile, pixels, under_tile(scene, OUTCOMES, tile), due,
-                gains[region_of(scene, spot)]);
+            refresh_backdrop(backdrop, tile, load_pixels(video, frame, tile), under_tile(scene, OUTCOMES, tile), due,
+                             scene.gains[region_of(scene, spot)]);
     }
+}
+
+kernel void write_mask(ASILK_ARGUMENTS) {
+    OPEN_SCENE;
+    if (LANES == 1 || roi || known) write_row(scene, video, span.x, step, backdrop, status[AGE], tallies[RESTARTS]);
+    else write_row(scene, unmasked(video), span.x, step, backdrop, status[AGE], tallies[RESTARTS]);
 }
 
 kernel void draw_background(ASILK_ARGUMENTS) {

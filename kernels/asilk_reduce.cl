@@ -13,18 +13,16 @@ typedef struct { floats at[COLOURS], count; } Sum;
 typedef struct { floats at[FEATURES]; } Features;
 
 // Pixels between samples, so that there are some 2,000 of them.
-INLINE int sample_spacing(Scene scene) {
-    int spacing = 1;
-    while ((spacing + 1) * (spacing + 1) * 2048 <= scene.width * scene.height) spacing++;
-    return spacing;
-}
+INLINE int sample_spacing(Scene scene) { return greater(1, whole_root(scene.width * scene.height / 2048)); }
 
 INLINE Sum sum_down(Video video, int frame, int x, int top) {
     Sum sum = {{0}, 0};
-    for (int y = top; y < lesser(top + SCALE, video.height); y++) {
-        const Pixels pixels = load_pixels(video, frame, tile_at(video, x, y));
-        UNROLLED for (int c = 0; c < COLOURS; c++)
-            sum.at[c] += pixels.judged ? within(pixels.colour.at[c], 0, 255) : (floats)0;
+    for (int row = 0; row < SCALE && (row == 0 || top + row < video.height); row++) {
+        const Pixels pixels = load_pixels(video, frame, tile_at(video, x, top + row));
+        UNROLLED for (int c = 0; c < COLOURS; c++) {
+            const floats level = pixels.judged ? within(pixels.colour.at[c], 0, 255) : (floats)0;
+            sum.at[c] = row ? sum.at[c] + level : level;
+        }
         sum.count += pixels.judged ? (floats)1 : (floats)0;
     }
     return sum;
@@ -53,6 +51,10 @@ INLINE Sum average(Video video, int frame, Spot spot) {
 // Repeats the picture's rim two pixels into the margin, for slopes and means.
 INLINE void write_luma(Scene scene, Spot spot, ints luma) {
     const bool ends_row = spot.x + LANES >= scene.width;
+    if (!ends_row && spot.x > 0 && spot.y > 0 && spot.y < scene.height - 1) {
+        write_sheet(LUMA, luma);
+        return;
+    }
     const int last = ends_row ? lane_total(LANE_NUMBERS + spot.x == scene.width - 1 ? luma : (ints)0) : 0;
     luma = is_inside(scene, spot) ? luma : (ints)last;
     for (int row = spot.y == 0 ? -2 : 0; row <= (spot.y == scene.height - 1 ? 2 : 0); row++) {
@@ -77,12 +79,11 @@ INLINE ints sample_of(Scene scene, Spot spot, floats luma, floats predicted, tru
         flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
 }
 
-kernel void reduce_frame(ASILK_ARGUMENTS) {
-    OPEN_SCENE;
+INLINE void reduce_row(Scene scene, Video video, int frame, global const float *log_gains, global ushort *samples_taken) {
     const int spacing = sample_spacing(scene), row = get_global_id(1);
     const bool sampled = row % spacing == 0;
     FOR_EACH_SPOT(spot) {
-        const Sum mean = average(video, span.x, spot);
+        const Sum mean = average(video, frame, spot);
         const truth valid = mean.count > 0.0f;
         const floats blue = mean.at[0], green = mean.at[COLOURS / 2], red = mean.at[COLOURS - 1];
         const floats blueness = 0.5f * blue - 0.25f * (green + red), redness = 0.5f * (red - green);
@@ -106,8 +107,15 @@ kernel void reduce_frame(ASILK_ARGUMENTS) {
     }
 }
 
+kernel void reduce_frame(ASILK_ARGUMENTS) {
+    OPEN_SCENE;
+    if (LANES == 1 || roi || known) reduce_row(scene, video, span.x, log_gains, samples_taken);
+    else reduce_row(scene, unmasked(video), span.x, log_gains, samples_taken);
+}
+
 // Luma, two chromas and Sobel's slopes. Grey video has the mean luma of the surroundings in place of blueness.
-INLINE Features features_at(Scene scene, Spot spot, bool grey) {
+// They come in LEVEL_UNITS times `factor`.
+INLINE Features features_at(Scene scene, Spot spot, bool grey, float factor) {
     global const ushort *middle = sheet_at(scene, LUMA, spot), *above = middle - scene.stride,
         *below = middle + scene.stride;
     const ints falling = read_unsigned(below + 1) - read_unsigned(above - 1);
@@ -115,11 +123,11 @@ INLINE Features features_at(Scene scene, Spot spot, bool grey) {
     const ints across = read_unsigned(middle + 1) - read_unsigned(middle - 1),
         down = read_unsigned(below) - read_unsigned(above);
     Features features;
-    UNROLLED for (int f = LUMA; f <= REDNESS; f++) features.at[f] = read_levels(sheet_at(scene, f, spot));
-    features.at[SLOPE_X] = to_floats(falling + rising + across + across) * (0.25f / LEVEL_UNITS);
-    features.at[SLOPE_Y] = to_floats(falling - rising + down + down) * (0.25f / LEVEL_UNITS);
+    UNROLLED for (int f = LUMA; f <= REDNESS; f++) features.at[f] = to_floats(read_signed(sheet_at(scene, f, spot))) * factor;
+    features.at[SLOPE_X] = to_floats(falling + rising + across + across) * (0.25f * factor);
+    features.at[SLOPE_Y] = to_floats(falling - rising + down + down) * (0.25f * factor);
     if (grey)
         features.at[BLUENESS] +=
-            to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 / LEVEL_UNITS);
+            to_floats(box_sum(scene, LUMA, spot, 2, 0xffff, 3)) * (GREY_CONTEXT * 8 / 25 * factor);
     return features;
 }

@@ -2,22 +2,32 @@
 
 #define USUAL_NOVELTY 0.65f
 #define TRUSTED_WEIGHT 0.06f
-#define MERGING_DISTANCE 2.0f
+#define MERGING_DISTANCE 4.0f  // squared, as all distances here are
 #define EVIDENCE_UNITS 128.0f
 
 typedef struct {
     floats variance, chroma_precision, slope_variance;
-    float gain, shade_cost;
+    float gain;  // from a slot's units to levels
+    float shade_cost;
 } Tolerance;
 
 typedef struct {
-    floats novelty, support, distance;
-    ints nearest;
+    floats density, support, distance;
+    ints nearest;  // if any is within MERGING_DISTANCE
 } Match;
+
+// What one loop over a stretch leaves to the next.
+typedef struct {
+    Features seen;
+    Tolerance tolerance;
+    Match match;
+    floats lenient;  // the distance to the latest slot, with mild darkening made cheap
+    ints traits;
+} Scoring;
 
 INLINE Features load_slot(Scene scene, int slot, Spot spot) {
     Features features;
-    UNROLLED for (int f = 0; f < FEATURES; f++) features.at[f] = read_levels(slot_at(scene, slot, f, spot));
+    UNROLLED for (int f = 0; f < FEATURES; f++) features.at[f] = to_floats(read_signed(slot_at(scene, slot, f, spot)));
     return features;
 }
 
@@ -29,38 +39,29 @@ INLINE floats pair_gap(Features seen, Features slot, int first, floats factor) {
 
 INLINE floats slope_energy(Features features) { return squared(features.at[SLOPE_X]) + squared(features.at[SLOPE_Y]); }
 
-// Half the squared distance to a slot. `lenient` is the same with mild darkening made cheap.
-INLINE floats distance_to(Features seen, Features slot, Step step, Tolerance tolerance, floats *lenient) {
-    const floats expected = within(slot.at[LUMA] * tolerance.gain, 0, 255);
+INLINE void measure_distance(Scene scene, Spot spot, int slot, Step step, Scoring *pixel) {
+    const Features seen = pixel->seen, kept = load_slot(scene, slot, spot);
+    const Tolerance tolerance = pixel->tolerance;
+    fetch_slot_below(scene, slot, spot);
+    const floats expected = within(kept.at[LUMA] * tolerance.gain, 0, 255);
     const floats ratio = (seen.at[LUMA] + 8.0f) / (expected + 8.0f), dimming = within(ratio, 0.5f, 1) * tolerance.gain;
     const floats luma =
         squared(seen.at[LUMA] - expected) / (tolerance.variance + squared(step.relative_spread * expected));
-    const floats slope_variance =
-        tolerance.slope_variance + 0.0625f * tolerance.gain * tolerance.gain * slope_energy(slot);
-    const floats others = pair_gap(seen, slot, BLUENESS, dimming) * tolerance.chroma_precision +
-                          pair_gap(seen, slot, SLOPE_X, dimming) / slope_variance;
+    const floats slope_precision =
+        1.0f / (tolerance.slope_variance + 0.0625f * tolerance.gain * tolerance.gain * slope_energy(kept));
+    const floats others = pair_gap(seen, kept, BLUENESS, dimming) * tolerance.chroma_precision +
+                          pair_gap(seen, kept, SLOPE_X, dimming) * slope_precision;
     const truth mild = (ratio > step.darkest_shade) & (ratio < 1.0f);
-    *lenient = 0.5f * ((mild ? at_most(luma, tolerance.shade_cost) : luma) + others);
-    return 0.5f * (luma + others);
+    pixel->lenient = (mild ? at_most(luma, tolerance.shade_cost) : luma) + others;
+    const truth nearer = (luma + others < pixel->match.distance) & (read_record(slot) != 0);
+    pixel->match.distance = nearer ? luma + others : pixel->match.distance;
+    pixel->match.nearest = nearer ? (ints)slot : pixel->match.nearest;
 }
 
-INLINE Match match_slots(Scene scene, Spot spot, Features seen, Step step, Tolerance tolerance) {
-    Match match = {0, 0, 99, 0};
-    floats density = 1e-17f;
-    for (int slot = 0; slot < SLOTS; slot++) {
-        const ints units = read_record(slot);
-        if (!any_lane(units != 0)) continue;
-        floats lenient;
-        const floats distance = distance_to(seen, load_slot(scene, slot, spot), step, tolerance, &lenient);
-        const floats weight = to_floats(units) * (1 / SHARE_UNITS), likeness = exponential(-lenient);
-        density += squared(at_most(weight * (1 / TRUSTED_WEIGHT), 1)) * likeness;
-        match.support += weight * likeness;
-        const truth nearer = (distance < match.distance) & (units != 0);
-        match.distance = nearer ? distance : match.distance;
-        match.nearest = nearer ? (ints)slot : match.nearest;
-    }
-    match.novelty = -logarithm(density);
-    return match;
+INLINE void add_likeness(Scene scene, Spot spot, int slot, Scoring *pixel) {
+    const floats weight = to_floats(read_record(slot)), likeness = decaying_exp2(pixel->lenient * (-0.5f * M_LOG2E_F));
+    pixel->match.density += squared(at_most(weight * (1 / (TRUSTED_WEIGHT * SHARE_UNITS)), 1)) * likeness;
+    pixel->match.support += weight * likeness;
 }
 
 // Whether more light has pushed a channel of the usual colour to the top of its range, and the pixel shows that.
@@ -73,7 +74,8 @@ INLINE truth is_clipped_as_predicted(Features seen, Features usual, ints input, 
 }
 
 // DIMMED is darker than usual, with the same colour. SHADED has the same texture too.
-INLINE ints shade_traits(Features seen, Features usual, floats expected, Tolerance tolerance) {
+INLINE ints shade_traits(Features seen, Features usual, Tolerance tolerance) {
+    const floats expected = within(usual.at[LUMA] * tolerance.gain, 0, 255);
     const floats ratio = (seen.at[LUMA] + 4.0f) / (expected + 4.0f), dimming = ratio * tolerance.gain;
     const floats tint = pair_gap(seen, usual, BLUENESS, dimming) * 0.25f;
     const truth dimmed = (ratio > 0.35f) & (ratio < 0.88f) & (tint < tolerance.variance) &
@@ -83,59 +85,70 @@ INLINE ints shade_traits(Features seen, Features usual, floats expected, Toleran
 }
 
 // Compares the pixel with its heaviest slot and with the last frame. Returns traits.
-INLINE ints describe(Scene scene, Spot spot, Features seen, Features usual, Step step, Tolerance tolerance) {
-    const floats gain = tolerance.gain, expected = within(usual.at[LUMA] * gain, 0, 255);
-    const floats chroma =
-        rough_length(seen.at[BLUENESS] - usual.at[BLUENESS] * gain, seen.at[REDNESS] - usual.at[REDNESS] * gain);
-    write_sheet(CONTRASTS, rounded(at_most(rough_length(seen.at[LUMA] - expected, 2.0f * chroma), CONTRAST)));
+INLINE ints describe(Scene scene, Spot spot, Step step, Features seen, Tolerance tolerance) {
+    const Features usual = load_slot(scene, 0, spot);
+    const float gain = tolerance.gain;
     write_sheet(MODEL_BLUENESS, rounded(within(usual.at[BLUENESS] * gain, -255, 255) * LEVEL_UNITS));
     write_sheet(MODEL_REDNESS, rounded(within(usual.at[REDNESS] * gain, -255, 255) * LEVEL_UNITS));
-    const floats usual_slope = rough_length(usual.at[SLOPE_X], usual.at[SLOPE_Y]) * gain;
-    const floats seen_slope = rough_length(seen.at[SLOPE_X], seen.at[SLOPE_Y]);
-    write_sheet(SLOPES, rounded(at_most(usual_slope, 255)) << 8 | rounded(at_most(seen_slope, 255)));
-
-    const floats energy = slope_energy(usual), lit_energy = energy * gain * gain;
-    const floats product = seen.at[SLOPE_X] * usual.at[SLOPE_X] + seen.at[SLOPE_Y] * usual.at[SLOPE_Y];
-    const floats change = seen.at[LUMA] - read_levels(record_at(scene, LAST_LUMA, spot));
-    ints traits = flag(squared(change) > 9.0f * tolerance.variance, MOVING) | flag(lit_energy > 64.0f, TEXTURED) |
-                  flag((lit_energy > 64.0f) & (product * magnitude(product) > 0.81f * energy * slope_energy(seen)),
-                      AGREES);
-    traits |= flag(squared(change) > 0.0625f * lit_energy + 3.0f * tolerance.variance, SHIFTING);
+    const floats change = squared(seen.at[LUMA] - read_levels(record_at(scene, LAST_LUMA, spot)));
+    ints traits = flag(change > 9.0f * tolerance.variance, MOVING) |
+                  flag(change > 0.0625f * gain * gain * slope_energy(usual) + 3.0f * tolerance.variance, SHIFTING);
     UNROLLED for (int axis = 0; axis < 2; axis++) {
         const floats slope = usual.at[SLOPE_X + axis] * gain;
         const truth edge = squared(slope) > 6.0f * tolerance.variance;
         const truth kept = squared(seen.at[SLOPE_X + axis] - slope) < 0.25f * squared(slope);
         traits |= flag(edge, EDGE << axis) | flag(edge & kept, KEPT << axis);
     }
-    if (step.marks_shadows) traits |= shade_traits(seen, usual, expected, tolerance);
+    if (step.marks_shadows) traits |= shade_traits(seen, usual, tolerance);
     return traits;
+}
+
+INLINE void begin_scoring(Scene scene, Spot spot, Step step, bool grey, Scoring *pixel) {
+    const floats variance = squared(at_least(to_floats(read_record(SPREAD)) * (1 / SPREAD_UNITS), 1));
+    fetch_record_below(scene, spot);
+    pixel->seen = features_at(scene, spot, grey, 1 / LEVEL_UNITS);
+    pixel->tolerance = (Tolerance){variance, 1 / (0.45f * 0.45f) / variance,
+                                   variance * (grey ? 3.4f * 3.4f : 2.5f * 2.5f),
+                                   scene.gains[region_of(scene, spot)] / LEVEL_UNITS, grey ? 2.6f : 1.3f};
+    pixel->match = (Match){1e-17f, 0, MERGING_DISTANCE, 0};
+}
+
+INLINE void finish_scoring(Scene scene, Spot spot, Step step, bool grey, const Scoring *pixel) {
+    const Match match = pixel->match;
+    const ints input = read_sheet(INPUT_FLAGS);
+    const truth scored = has(input, VALID) & (read_record(0) != 0);
+    floats novelty = scored ? -logarithm(match.density) : (floats)0;
+    const float gain = pixel->tolerance.gain;
+    if (gain > 1.08f / LEVEL_UNITS) {
+        const truth as_predicted = is_clipped_as_predicted(pixel->seen, load_slot(scene, 0, spot), input, gain, grey);
+        novelty = as_predicted ? at_most(novelty, USUAL_NOVELTY) : novelty;
+    }
+    write_words(scene.scores + pixel_of(scene, spot), rounded(novelty * -NOVELTY_UNITS));
+    write_sheet(SUPPORT, rounded(at_most(match.support, 65535)));
+    const ints traits = pixel->traits | flag(match.distance < MERGING_DISTANCE, MERGES) | match.nearest | SCORED;
+    write_sheet(TRAITS, scored ? traits : (ints)0);
+    const floats cover = to_floats(read_record(LAST_COVER) & (WAS_NOVEL - 1)) * (1.0f / 49);
+    const floats evidence = within(novelty * step.sensitivity - step.threshold + step.hysteresis * cover, -3, 3);
+    write_sheet(EVIDENCE, scored ? rounded(evidence * EVIDENCE_UNITS) : (ints)0);
 }
 
 kernel void score_pixels(ASILK_ARGUMENTS) {
     OPEN_SCENE;
     const bool grey = status[IS_GREY];
-    FOR_EACH_SPOT(spot) {
-        fetch_state_ahead(scene, spot);
-        const Features seen = features_at(scene, spot, grey), usual = load_slot(scene, 0, spot);
-        const floats variance = squared(at_least(to_floats(read_record(SPREAD)) * (1 / SPREAD_UNITS), 1));
-        const Tolerance tolerance = {variance, 1 / (0.45f * 0.45f) / variance,
-                                     variance * (grey ? 3.4f * 3.4f : 2.5f * 2.5f),
-                                     gains[region_of(scene, spot)], grey ? 2.6f : 1.3f};
-        const Match match = match_slots(scene, spot, seen, step, tolerance);
-        const ints input = read_sheet(INPUT_FLAGS);
-        const truth scored = has(input, VALID) & (read_record(0) != 0);
-        floats novelty = scored ? match.novelty : (floats)0;
-        if (tolerance.gain > 1.08f)
-            novelty = is_clipped_as_predicted(seen, usual, input, tolerance.gain, grey) ?
-                at_most(novelty, USUAL_NOVELTY) : novelty;
-        write_words(scores + pixel_of(scene, spot), rounded(novelty * -NOVELTY_UNITS));
-        write_sheet(SUPPORT, rounded(at_most(match.support * SHARE_UNITS, 65535)));
-
-        const ints traits =
-            describe(scene, spot, seen, usual, step, tolerance) | flag(match.distance < MERGING_DISTANCE, MERGES);
-        write_sheet(TRAITS, scored ? traits | match.nearest | SCORED : (ints)0);
-        const floats cover = to_floats(read_record(LAST_COVER) & (WAS_NOVEL - 1)) * (1.0f / 49);
-        const floats evidence = within(novelty * step.sensitivity - step.threshold + step.hysteresis * cover, -3, 3);
-        write_sheet(EVIDENCE, scored ? rounded(evidence * EVIDENCE_UNITS) : (ints)0);
+    FOR_EACH_STRETCH(stretch) {
+        Scoring pixels[SPOTS];
+        Spots using[SLOTS] = {0};
+        FOR_ALL_SPOTS(i) {
+            const Spot spot = SPOT(i);
+            begin_scoring(scene, spot, step, grey, pixels + i);
+            UNROLLED for (int slot = 0; slot < SLOTS; slot++)
+                using[slot] |= slot ? spot_if(i, read_record(slot) != 0) : 1u << i;
+        }
+        FOR_ALL_SPOTS(i) pixels[i].traits = describe(scene, SPOT(i), step, pixels[i].seen, pixels[i].tolerance);
+        UNROLLED for (int slot = 0; slot < SLOTS; slot++) {
+            FOR_SPOTS_IN(i, using[slot]) measure_distance(scene, SPOT(i), slot, step, pixels + i);
+            FOR_SPOTS_IN(i, using[slot]) add_likeness(scene, SPOT(i), slot, pixels + i);
+        }
+        FOR_ALL_SPOTS(i) finish_scoring(scene, SPOT(i), step, grey, pixels + i);
     }
 }

@@ -40,8 +40,7 @@ INLINE void add_sample(Scene scene, Spot spot, Moments *sums) {
 
 // From a sparse grid of pixels, in cells that are clear of the mask.
 INLINE void sum_quarters(Scene scene, global const uchar *cells, local Moments *quarters) {
-    int spacing = 2;
-    while ((long)spacing * spacing * SHIFT_SAMPLES < (long)scene.width * scene.height) spacing++;
+    const int spacing = 1 + greater(1, whole_root((scene.width * scene.height - 1) / SHIFT_SAMPLES));
     const int across = parts(scene.width, spacing), down = parts(scene.height, spacing);
     SHARE_OUT(half_row, 2 * down) {
         const int row = half_row / 2, side = half_row % 2;

@@ -7,9 +7,16 @@ INLINE floats magnitude(floats value) { return bits_as(float, bits_as(int, value
 INLINE floats squared(floats value) { return value * value; }
 INLINE ints flag(truth holds, int bit) { return holds ? (ints)bit : (ints)0; }
 INLINE truth has(ints flags, int bits) { return (flags & bits) != 0; }
+INLINE ints count_of(ints flags, uint bit) { return bits_as(int, bits_as(uint, flags) / bit & 1); }
 
 // To the nearest whole number, for values within 2^22 of zero.
 INLINE ints rounded(floats value) { return bits_as(int, value + 0x1.8p23f) - 0x4b400000; }
+
+INLINE int whole_root(int value) {
+    int root = 0;
+    while ((root + 1) * (root + 1) <= value) root++;
+    return root;
+}
 
 // The length of (a, b) within 8%, without a root.
 INLINE floats rough_length(floats a, floats b) {
@@ -39,10 +46,12 @@ INLINE int lane_total(ints values) {
     return total;
 }
 
+#define FOR_EACH_OFFSET(offset, radius) \
+    UNROLLED for (int offset = -REACH; offset <= REACH; offset++) if (offset >= -(radius) && offset <= (radius))
+
 INLINE ushorts column_sum(global const ushort *centre, int stride, int radius, ushort bits, ushort shift) {
     ushorts sum = 0;
-    UNROLLED for (int row = -radius; row <= radius; row++)
-        sum += (load_lanes(ushort, centre + row * stride) & bits) >> shift;
+    FOR_EACH_OFFSET(row, radius) sum += (load_lanes(ushort, centre + row * stride) & bits) >> shift;
     return sum;
 }
 
@@ -63,8 +72,7 @@ INLINE ints box_sum(Scene scene, int sheet, Spot spot, int radius, ushort bits, 
     if (radius >= 4) sum += left + right;
 #else
     ushorts sum = 0;
-    UNROLLED for (int offset = -radius; offset <= radius; offset++)
-        sum += column_sum(centre + offset, scene.stride, radius, bits, shift);
+    FOR_EACH_OFFSET(offset, radius) sum += column_sum(centre + offset, scene.stride, radius, bits, shift);
 #endif
     return to_ints(sum);
 }

@@ -156,7 +156,7 @@ INLINE void subtract_tile(global words *kept, Tile tile, Video video, int frame,
 
 // A tile is quiet if the slots that `remember` reads anyway give every pixel enough neighbours.
 INLINE bool subtract_quiet_tile(global words *kept, Tile tile, Video video, int frame, Step step) {
-    const Pixels pixels = load_unmasked_pixels(video, frame, tile);
+    const Pixels pixels = load_pixels(unmasked(video), frame, tile);
     Tally tally = {0};
     UNROLLED for (int turn = 0; turn < 2 * RINGS - 1; turn += RING_LENGTH > 1 ? 1 : 2) {
         const int slot = turn % 2 ? step.rings[turn / 2].next_slot : step.rings[turn / 2].slot;

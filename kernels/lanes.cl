@@ -8,6 +8,7 @@
 #ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 #endif
+// Only for constant bounds: with an argument as a bound, PoCL unrolls before it inlines, and a loop remains.
 #define UNROLLED _Pragma("unroll")
 
 #if LANES == 1
@@ -34,6 +35,7 @@ typedef ints truth;
 // PoCL's library does these lane by lane, where its compiler uses one instruction.
 #if LANES == 1
 #define convert_lanes(type, value) JOIN(convert_, type)(value)
+#define load_vector(type, width, address) JOIN(vload, width)(0, address)
 #define load_lanes(type, address) (*(address))
 #define store_lanes(type, value, address) (*(address) = (value))
 #elif defined(ON_POCL)
@@ -119,19 +121,25 @@ INLINE ints squared_gap_of_halves(uints a, uints b) {
 #endif
 }
 
-// Asks for memory that will soon be used. PoCL's own prefetch does nothing.
+// Asks for memory that will soon be used, and takes it from any other core. PoCL's own prefetch does nothing.
 #if LANES > 1 && defined(ON_POCL)
-#define fetch_early(address) __builtin_prefetch((const void *)(size_t)(address))
+#define fetch_early(address) __builtin_prefetch((const void *)(size_t)(address), 1)
 #else
 #define fetch_early(address)
 #endif
 
-INLINE void fetch_bytes(global const void *first, int count) {
-    UNROLLED for (int byte = 0; byte < count; byte += 64) fetch_early((global const uchar *)first + byte);
-}
+#define fetch_bytes(first, count) \
+    UNROLLED for (int byte = 0; byte < (int)(count); byte += 64) fetch_early((global const uchar *)(first) + byte)
 
-#define FOR_EACH_LANE(lane, holds) \
-    for (uint rest = lane_bits(holds), lane; lane = LANES == 1 ? 0 : 31 - clz(rest), rest; rest ^= 1u << lane)
+// The number of each bit that is set, lowest first. Where `width` is 1, the compiler sees that it can only be 0.
+#ifdef ON_POCL
+#define lowest_bit(bits) __builtin_ctz(bits)  // its clz is a call
+#else
+#define lowest_bit(bits) (31 - clz((bits) & -(bits)))
+#endif
+#define FOR_EACH_BIT(number, bits, width) \
+    for (uint rest = bits, number; rest && (number = (width) == 1 ? 0 : lowest_bit(rest), true); rest &= rest - 1)
+#define FOR_EACH_LANE(lane, holds) FOR_EACH_BIT(lane, lane_bits(holds), LANES)
 
 // 2^x for x <= 0, within 4e-6 relative, and never under 2^-60 so that no product is subnormal.
 // native_exp2 is too rough on some devices and exp2 too slow on PoCL.

@@ -203,7 +203,7 @@ INLINE void fetch_quiet_state(Mixture mixture) {
 INLINE bool subtract_quiet_tile(Mixture mixture, global uchars *mode_counts, Video video, int frame, Step step) {
     const Tile tile = mixture.tile;
     fetch_quiet_state(mixture);
-    const Pixels pixels = load_unmasked_pixels(video, frame, tile);
+    const Pixels pixels = load_pixels(unmasked(video), frame, tile);
     const Fit fit = fit_to(mixture, 0, pixels.colour, step);
     const ints modes = to_ints(mode_counts[tile.index]);
     const truth quiet = pixels.judged & (modes > 0) & (modes <= USUAL_MODES) & fit.matches & fit.is_near;

@@ -182,9 +182,10 @@ INLINE bool is_masked(Video video, Tile tile) {
            (video.known && any_lane(is_marked(video.known, video, tile)));
 }
 
-INLINE Pixels load_unmasked_pixels(Video video, int frame, Tile tile) {
+// Lets the compiler drop the tests of masks, which cost a CPU more than they seem to.
+INLINE Video unmasked(Video video) {
     video.roi = video.known = 0;
-    return load_pixels(video, frame, tile);
+    return video;
 }
 
 INLINE void store_labels(Video video, int frame, Tile tile, ints labels) {

@@ -15,10 +15,13 @@ from clbgs.subtractor import ScoringSubtractor
 SLOTS = 5
 BLOCK, CELL, REGION = 16, 4, 16
 NOVELTY_UNITS = 256
-_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 14, 9, 15, 10
-_OLDEST = 2**20
+_FEATURES, _RECORD, _SHEETS, _MARGIN_ROWS, _TALLIES, _BLOB_SUMS = 5, SLOTS + 4, 12, 9, 15, 10
+_DRIFT_SUMS, _OLDEST = 4, 2**20
 
-_SOURCES = ("layout", "sums", "reduce", "gain", "score", "segment", "shift", "restart", "blobs", "learn", "output")
+_SOURCES = (
+    *("layout", "sums", "reduce", "gain", "score", "segment"),
+    *("shift", "restart", "blobs", "slots", "learn", "output"),
+)
 _KERNELS = (
     *("reduce_frame", "follow_light", "score_pixels", "pool_evidence", "survey_cells", "judge_blobs"),
     *("learn_pixels", "count_votes", "write_mask", "draw_background"),
@@ -113,7 +116,7 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
             Table("held", np.int32, pixels, limit=2**30 + 1),
             Table("scores", np.int16, pixels),
             Table("log_gains", np.float32, regions),
-            Table("drifts", np.int32, (*regions, 2)),
+            Table("drifts", np.int32, (*regions, _DRIFT_SUMS, 2)),
             Table("suspects", np.uint8, cells),
             Table("status", np.int32, (7,), limit=_OLDEST),
             Plane("backdrop", np.float32, depth=frames.channels),

@@ -10,6 +10,7 @@ from clbgs.opencl.planes import Array
 from clbgs.reference.asilk_pixels import (
     CLIPPING,
     USUAL_NOVELTY,
+    WIDEST,
     Match,
     Slots,
     box,
@@ -47,7 +48,7 @@ class Asilk:
         self.spread, self.flicker, self.last_luma = spread / 2048, flicker / 2**15, last_luma / 64
         self.cover, self.was_novel = last_cover % 256, last_cover >= 256
         self.held, self.novelty = planes["held"][:, :width].copy(), planes["scores"][:, :width] / -NOVELTY_UNITS
-        self.log_gains, self.drifts = planes["log_gains"].astype(np.float64), planes["drifts"] / 4096
+        self.log_gains, self.drifts = planes["log_gains"].astype(np.float64), planes["drifts"].sum(2) / 4096
         self.suspects = planes["suspects"][:, : -(-width // CELL)].astype(int)
         age, doubt, grey, frames_seen, flooded, *steadiness = map(int, planes["status"])
         self.status = Status(age, doubt, bool(grey), frames_seen, bool(flooded), steadiness)
@@ -177,7 +178,7 @@ class Asilk:
         self.log_gains.fill(0)
 
     def _seed(self, sample: Array, seeded: Array) -> None:
-        self.slots.features[0][:, seeded] = on_grid(sample, 64)[:, seeded]
+        self.slots.features[0][:, seeded] = on_grid(sample.clip(-WIDEST, WIDEST), 64)[:, seeded]
         self.slots.weights[0, seeded], self.spread[seeded] = 1, 6
 
     def _measure_drift(self, luma: Array, gain: Array, clear: Array) -> None:

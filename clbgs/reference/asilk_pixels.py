@@ -11,6 +11,7 @@ from clbgs.opencl.planes import Array
 
 USUAL_NOVELTY = 0.65
 CLIPPING = 248
+WIDEST = 32767 / 64  # of a feature in a slot
 _CHROMAS, _SLOPES = slice(1, 3), slice(3, 5)
 
 
@@ -104,9 +105,9 @@ class Slots:
             weights *= keep
             weights[slot] = added + (weights[slot] if match.merges[at] else 0)
             pull = min(2 * max(added, cap / 4) / (weights[slot] + 1e-9), 0.5) if match.merges[at] else 1
-            features[slot] += pull * (sample[:, row, column] - features[slot])
+            features[slot] += pull * (sample[:, row, column].clip(-WIDEST, WIDEST) - features[slot])
             weights[:] = np.floor(weights * 2**15).clip(0, 2**16 - 1) / 2**15
             weights[0] = max(weights[0], 2**-15)
             if weights[slot] > weights[0]:
                 weights[[0, slot]], features[[0, slot]] = weights[[slot, 0]], features[[slot, 0]]
-        self.features = on_grid(self.features, 64).clip(-32767 / 64, 32767 / 64)
+        self.features = on_grid(self.features, 64)
