@@ -79,7 +79,7 @@ INLINE ints sample_of(Scene scene, Spot spot, floats luma, floats predicted, tru
         flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
 }
 
-INLINE void reduce_row(Scene scene, Video video, int frame, global const float *log_gains, global ushort *samples_taken) {
+INLINE void reduce_row(Scene scene, Video video, int frame, global const float *log_gains, global ushort *samples) {
     const int spacing = sample_spacing(scene), row = get_global_id(1);
     const bool sampled = row % spacing == 0;
     FOR_EACH_SPOT(spot) {
@@ -96,7 +96,7 @@ INLINE void reduce_row(Scene scene, Video video, int frame, global const float *
                 const Spot compact = {spot.x, row / spacing};
                 const ints sample =
                     sample_of(scene, spot, luma, predicted, magnitude(blueness) + magnitude(redness) > 0.8f);
-                write_words(samples_taken + pixel_of(scene, compact), valid ? sample : (ints)0);
+                write_words(samples + pixel_of(scene, compact), valid ? sample : (ints)0);
             }
         }
         write_luma(scene, spot, rounded(luma * LEVEL_UNITS));
@@ -123,7 +123,8 @@ INLINE Features features_at(Scene scene, Spot spot, bool grey, float factor) {
     const ints across = read_unsigned(middle + 1) - read_unsigned(middle - 1),
         down = read_unsigned(below) - read_unsigned(above);
     Features features;
-    UNROLLED for (int f = LUMA; f <= REDNESS; f++) features.at[f] = to_floats(read_signed(sheet_at(scene, f, spot))) * factor;
+    UNROLLED for (int f = LUMA; f <= REDNESS; f++)
+        features.at[f] = to_floats(read_signed(sheet_at(scene, f, spot))) * factor;
     features.at[SLOPE_X] = to_floats(falling + rising + across + across) * (0.25f * factor);
     features.at[SLOPE_Y] = to_floats(falling - rising + down + down) * (0.25f * factor);
     if (grey)

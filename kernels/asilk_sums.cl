@@ -12,11 +12,8 @@ INLINE ints count_of(ints flags, uint bit) { return bits_as(int, bits_as(uint, f
 // To the nearest whole number, for values within 2^22 of zero.
 INLINE ints rounded(floats value) { return bits_as(int, value + 0x1.8p23f) - 0x4b400000; }
 
-INLINE int whole_root(int value) {
-    int root = 0;
-    while ((root + 1) * (root + 1) <= value) root++;
-    return root;
-}
+// Rounded down, for values under 2^19. The half keeps a rough root on the right side of a square.
+INLINE int whole_root(int value) { return sqrt(value + 0.5f); }
 
 // The length of (a, b) within 8%, without a root.
 INLINE floats rough_length(floats a, floats b) {

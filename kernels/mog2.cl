@@ -192,7 +192,9 @@ INLINE void subtract_tile(Mixture mixture, global uchars *mode_counts, Video vid
     store_mask(video, frame, tile, pixels, label);
 }
 
-INLINE void fetch_gaussian(Mixture mixture, int mode) { fetch_bytes(&GAUSSIAN(mode, 0), (CHANNELS + 1) * sizeof(floats)); }
+INLINE void fetch_gaussian(Mixture mixture, int mode) {
+    fetch_bytes(&GAUSSIAN(mode, 0), (CHANNELS + 1) * sizeof(floats));
+}
 
 INLINE void fetch_quiet_state(Mixture mixture) {
     mixture.tile = tile_ahead(mixture.tile);
