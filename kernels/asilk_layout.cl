@@ -36,7 +36,7 @@ enum { EDGES = 0, OPEN_EDGES = 2, KEPT_EDGES = 4, SHIFTING_EDGES = 6, MASK_AREA,
 // Sheets pass 16-bit pictures from kernel to kernel. They have margins, which are zero except around luma.
 enum { INPUT_FLAGS = REDNESS + 1, MODEL_BLUENESS, MODEL_REDNESS, TRAITS, SUPPORT, EVIDENCE, LABELS, OUTCOMES,
        VOTES };
-enum { VALID = 1, CLIPPED = 2 };
+enum { VALID = 1, CLIPPED = 2, COLOURED = 512 };  // input flags
 // Traits. EDGE and KEPT are for the x axis, and the next bit of each is for y.
 enum { NEAREST = 7, MERGES = 8, MOVING = 16, SCORED = 128, SHIFTING = 256, SHADED = 512, EDGE = 1024,
        KEPT = 4096, DIMMED = 16384 };

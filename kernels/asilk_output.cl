@@ -9,7 +9,9 @@ enum { VOTE = 31, EVEN_VOTE = 16, IN_SHADOW = 32 };
 // EVEN_VOTE plus the mask's majority within 3x3, and whether most of 5x5 is shaded. A shadow's own outline has
 // new slopes, so a fifth is enough where the mask nearby is no more than the dimmed pixels.
 INLINE ints vote(Scene scene, Spot spot, Step step, bool restarts) {
-    ints votes = EVEN_VOTE + 2 * box_sum(scene, OUTCOMES, spot, 1, SHOWN, 0) - box_area(scene, spot, 1);
+    const ints shown = box_sum(scene, OUTCOMES, spot, 1, SHOWN, 0);
+    if (SCALE == 1 && !step.marks_shadows && !any_lane(shown != 0)) return 0;
+    ints votes = EVEN_VOTE + 2 * shown - box_area(scene, spot, 1);
     if (step.marks_shadows && !restarts) {
         const ints shaded = box_sum(scene, TRAITS, spot, 2, SHADED, 9);
         const truth only_dimmed = has(read_sheet(TRAITS), DIMMED) &

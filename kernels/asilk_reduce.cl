@@ -7,7 +7,7 @@
 // A sample is a bin of log(frame / prediction), with flags. Bin 0 tells nothing about the light.
 #define BINS 256
 #define BINS_PER_UNIT 32.0f
-enum { TAKEN = BINS, COLOURED = 2 * BINS, COVERED = 4 * BINS };
+enum { TAKEN = BINS, COVERED = 4 * BINS };  // and COLOURED
 
 typedef struct { floats at[COLOURS], count; } Sum;
 typedef struct { floats at[FEATURES]; } Features;
@@ -69,48 +69,47 @@ INLINE floats predicted_luma(Scene scene, Spot spot, float gain) {
     return within(read_levels(slot_at(scene, 0, LUMA, spot)) * gain, 0, 255);
 }
 
-INLINE ints sample_of(Scene scene, Spot spot, floats luma, floats predicted, truth coloured) {
+INLINE ints sample_of(Scene scene, Spot spot, float gain) {
+    const floats luma = read_levels(sheet_at(scene, LUMA, spot)), predicted = predicted_luma(scene, spot, gain);
     const ints bin =
         rounded(within(logarithm((luma + 4.0f) / (predicted + 4.0f)) * BINS_PER_UNIT, -123, 123)) + BINS / 2;
     // Black bars and burnt-out sky look the same in any light.
     const truth telling =
         (read_record(0) != 0) & (greater(luma, predicted) > 16.0f) & (lesser(luma, predicted) < CLIPPING);
-    return (telling ? bin : (ints)0) | TAKEN | flag(coloured, COLOURED) |
-        flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
+    const ints input = read_sheet(INPUT_FLAGS);
+    const ints sample = (telling ? bin : (ints)0) | TAKEN | (input & COLOURED) |
+                        flag(has(read_record(LAST_COVER), WAS_NOVEL - 1), COVERED);
+    return has(input, VALID) ? sample : (ints)0;
 }
 
-INLINE void reduce_row(Scene scene, Video video, int frame, global const float *log_gains, global ushort *samples) {
-    const int spacing = sample_spacing(scene), row = get_global_id(1);
-    const bool sampled = row % spacing == 0;
+INLINE void reduce_row(Scene scene, Video video, int frame, global const float *log_gains) {
     FOR_EACH_SPOT(spot) {
         const Sum mean = average(video, frame, spot);
         const truth valid = mean.count > 0.0f;
         const floats blue = mean.at[0], green = mean.at[COLOURS / 2], red = mean.at[COLOURS - 1];
         const floats blueness = 0.5f * blue - 0.25f * (green + red), redness = 0.5f * (red - green);
-        floats luma = to_floats(rounded((0.25f * (blue + red) + 0.5f * green) * LEVEL_UNITS)) * (1 / LEVEL_UNITS);
-        if (sampled || any_lane(!valid)) {
+        ints luma = rounded((0.25f * (blue + red) + 0.5f * green) * LEVEL_UNITS);
+        if (any_lane(!valid)) {  // what may not be learned must not reach its neighbours' slopes either
             const floats predicted = predicted_luma(scene, spot, gain_from(log_gains[region_of(scene, spot)]));
-            // What may not be learned must not reach its neighbours' slopes either.
-            luma = valid ? luma : predicted;
-            if (sampled) {
-                const Spot compact = {spot.x, row / spacing};
-                const ints sample =
-                    sample_of(scene, spot, luma, predicted, magnitude(blueness) + magnitude(redness) > 0.8f);
-                write_words(samples + pixel_of(scene, compact), valid ? sample : (ints)0);
-            }
+            luma = valid ? luma : rounded(predicted * LEVEL_UNITS);
         }
-        write_luma(scene, spot, rounded(luma * LEVEL_UNITS));
+        write_luma(scene, spot, luma);
         write_sheet(BLUENESS, rounded(blueness * LEVEL_UNITS));
         write_sheet(REDNESS, rounded(redness * LEVEL_UNITS));
-        write_sheet(INPUT_FLAGS, flag(valid, VALID) |
-            flag((blue > CLIPPING) | (green > CLIPPING) | (red > CLIPPING), CLIPPED));
+        write_sheet(INPUT_FLAGS, flag(valid, VALID) | flag(greater(greater(blue, green), red) > CLIPPING, CLIPPED) |
+                                     flag(magnitude(blueness) + magnitude(redness) > 0.8f, COLOURED));
     }
 }
 
 kernel void reduce_frame(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    if (LANES == 1 || roi || known) reduce_row(scene, video, span.x, log_gains, samples_taken);
-    else reduce_row(scene, unmasked(video), span.x, log_gains, samples_taken);
+    if (LANES == 1 || roi || known) reduce_row(scene, video, span.x, log_gains);
+    else reduce_row(scene, unmasked(video), span.x, log_gains);
+    const int spacing = sample_spacing(scene), row = get_global_id(1);
+    if (row % spacing) return;
+    FOR_EACH_SPOT(spot)
+        write_words(samples_taken + pixel_of(scene, (Spot){spot.x, row / spacing}),
+                    sample_of(scene, spot, gain_from(log_gains[region_of(scene, spot)])));
 }
 
 // Luma, two chromas and Sobel's slopes. Grey video has the mean luma of the surroundings in place of blueness.

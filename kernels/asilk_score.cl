@@ -4,6 +4,7 @@
 #define TRUSTED_WEIGHT 0.06f
 #define MERGING_DISTANCE 4.0f  // squared, as all distances here are
 #define EVIDENCE_UNITS 128.0f
+#define WHITE (255 * LEVEL_UNITS)
 
 typedef struct {
     floats variance, chroma_precision, slope_variance;
@@ -12,8 +13,8 @@ typedef struct {
 } Tolerance;
 
 typedef struct {
-    floats density, support, distance;
-    ints nearest;  // if any is within MERGING_DISTANCE
+    floats density, support;
+    ints nearest;  // the bits of a distance, with its slot in the lowest
 } Match;
 
 // What one loop over a stretch leaves to the next.
@@ -33,29 +34,30 @@ INLINE Features load_slot(Scene scene, int slot, Spot spot) {
 
 // The squared distance in a pair of features, with the slot's pair multiplied by `factor`.
 INLINE floats pair_gap(Features seen, Features slot, int first, floats factor) {
-    return squared(seen.at[first] - slot.at[first] * factor) +
-        squared(seen.at[first + 1] - slot.at[first + 1] * factor);
+    const floats a = seen.at[first] - slot.at[first] * factor, b = seen.at[first + 1] - slot.at[first + 1] * factor;
+    return a * a + b * b;
 }
 
-INLINE floats slope_energy(Features features) { return squared(features.at[SLOPE_X]) + squared(features.at[SLOPE_Y]); }
+INLINE floats slope_energy(Features features) {
+    return features.at[SLOPE_X] * features.at[SLOPE_X] + features.at[SLOPE_Y] * features.at[SLOPE_Y];
+}
 
 INLINE void measure_distance(Scene scene, Spot spot, int slot, Step step, Scoring *pixel) {
     const Features seen = pixel->seen, kept = load_slot(scene, slot, spot);
     const Tolerance tolerance = pixel->tolerance;
     fetch_slot_below(scene, slot, spot);
-    const floats expected = within(kept.at[LUMA] * tolerance.gain, 0, 255);
+    const floats expected = at_most(kept.at[LUMA] * tolerance.gain, 255), allowed = step.relative_spread * expected;
     const floats ratio = (seen.at[LUMA] + 8.0f) / (expected + 8.0f), dimming = within(ratio, 0.5f, 1) * tolerance.gain;
-    const floats luma =
-        squared(seen.at[LUMA] - expected) / (tolerance.variance + squared(step.relative_spread * expected));
-    const floats slope_precision =
-        1.0f / (tolerance.slope_variance + 0.0625f * tolerance.gain * tolerance.gain * slope_energy(kept));
+    const floats luma = squared(seen.at[LUMA] - expected) / (allowed * allowed + tolerance.variance);
+    const floats slope_variance =
+        tolerance.slope_variance + 0.0625f * tolerance.gain * tolerance.gain * slope_energy(kept);
     const floats others = pair_gap(seen, kept, BLUENESS, dimming) * tolerance.chroma_precision +
-                          pair_gap(seen, kept, SLOPE_X, dimming) * slope_precision;
+                          pair_gap(seen, kept, SLOPE_X, dimming) / slope_variance;
     const truth mild = (ratio > step.darkest_shade) & (ratio < 1.0f);
     pixel->lenient = (mild ? at_most(luma, tolerance.shade_cost) : luma) + others;
-    const truth nearer = (luma + others < pixel->match.distance) & (read_record(slot) != 0);
-    pixel->match.distance = nearer ? luma + others : pixel->match.distance;
-    pixel->match.nearest = nearer ? (ints)slot : pixel->match.nearest;
+    // Positive floats sort as their bits do, so one comparison finds both the least distance and its slot.
+    const ints ranked = (bits_as(int, luma + others) & (INT_MAX - NEAREST)) | slot;
+    pixel->match.nearest = lesser(pixel->match.nearest, read_record(slot) != 0 ? ranked : (ints)INT_MAX);
 }
 
 INLINE void add_likeness(Scene scene, Spot spot, int slot, Scoring *pixel) {
@@ -88,16 +90,15 @@ INLINE ints shade_traits(Features seen, Features usual, Tolerance tolerance) {
 INLINE ints describe(Scene scene, Spot spot, Step step, Features seen, Tolerance tolerance) {
     const Features usual = load_slot(scene, 0, spot);
     const float gain = tolerance.gain;
-    write_sheet(MODEL_BLUENESS, rounded(within(usual.at[BLUENESS] * gain, -255, 255) * LEVEL_UNITS));
-    write_sheet(MODEL_REDNESS, rounded(within(usual.at[REDNESS] * gain, -255, 255) * LEVEL_UNITS));
+    UNROLLED for (int f = BLUENESS; f <= REDNESS; f++)
+        write_sheet(MODEL_BLUENESS + f - BLUENESS, rounded(within(usual.at[f] * (gain * LEVEL_UNITS), -WHITE, WHITE)));
     const floats change = squared(seen.at[LUMA] - read_levels(record_at(scene, LAST_LUMA, spot)));
     ints traits = flag(change > 9.0f * tolerance.variance, MOVING) |
                   flag(change > 0.0625f * gain * gain * slope_energy(usual) + 3.0f * tolerance.variance, SHIFTING);
     UNROLLED for (int axis = 0; axis < 2; axis++) {
         const floats slope = usual.at[SLOPE_X + axis] * gain;
-        const truth edge = squared(slope) > 6.0f * tolerance.variance;
         const truth kept = squared(seen.at[SLOPE_X + axis] - slope) < 0.25f * squared(slope);
-        traits |= flag(edge, EDGE << axis) | flag(edge & kept, KEPT << axis);
+        traits |= squared(slope) > 6.0f * tolerance.variance ? flag(kept, KEPT << axis) | EDGE << axis : (ints)0;
     }
     if (step.marks_shadows) traits |= shade_traits(seen, usual, tolerance);
     return traits;
@@ -110,7 +111,7 @@ INLINE void begin_scoring(Scene scene, Spot spot, Step step, bool grey, Scoring 
     pixel->tolerance = (Tolerance){variance, 1 / (0.45f * 0.45f) / variance,
                                    variance * (grey ? 3.4f * 3.4f : 2.5f * 2.5f),
                                    scene.gains[region_of(scene, spot)] / LEVEL_UNITS, grey ? 2.6f : 1.3f};
-    pixel->match = (Match){1e-17f, 0, MERGING_DISTANCE, 0};
+    pixel->match = (Match){1e-17f, 0, INT_MAX};
 }
 
 INLINE void finish_scoring(Scene scene, Spot spot, Step step, bool grey, const Scoring *pixel) {
@@ -125,7 +126,8 @@ INLINE void finish_scoring(Scene scene, Spot spot, Step step, bool grey, const S
     }
     write_words(scene.scores + pixel_of(scene, spot), rounded(novelty * -NOVELTY_UNITS));
     write_sheet(SUPPORT, rounded(at_most(match.support, 65535)));
-    const ints traits = pixel->traits | flag(match.distance < MERGING_DISTANCE, MERGES) | match.nearest | SCORED;
+    const ints traits =
+        pixel->traits | flag(match.nearest < as_int(MERGING_DISTANCE), MERGES) | (match.nearest & NEAREST) | SCORED;
     write_sheet(TRAITS, scored ? traits : (ints)0);
     const floats cover = to_floats(read_record(LAST_COVER) & (WAS_NOVEL - 1)) * (1.0f / 49);
     const floats evidence = within(novelty * step.sensitivity - step.threshold + step.hysteresis * cover, -3, 3);
@@ -137,14 +139,13 @@ kernel void score_pixels(ASILK_ARGUMENTS) {
     const bool grey = status[IS_GREY];
     FOR_EACH_STRETCH(stretch) {
         Scoring pixels[SPOTS];
-        Spots using[SLOTS] = {0};
+        Spots using[SLOTS] = {all_spots(stretch)};
         FOR_ALL_SPOTS(i) {
             const Spot spot = SPOT(i);
             begin_scoring(scene, spot, step, grey, pixels + i);
-            UNROLLED for (int slot = 0; slot < SLOTS; slot++)
-                using[slot] |= slot ? spot_if(i, read_record(slot) != 0) : 1u << i;
+            pixels[i].traits = describe(scene, spot, step, pixels[i].seen, pixels[i].tolerance);
+            UNROLLED for (int slot = 1; slot < SLOTS; slot++) using[slot] |= spot_if(i, read_record(slot) != 0);
         }
-        FOR_ALL_SPOTS(i) pixels[i].traits = describe(scene, SPOT(i), step, pixels[i].seen, pixels[i].tolerance);
         UNROLLED for (int slot = 0; slot < SLOTS; slot++) {
             FOR_SPOTS_IN(i, using[slot]) measure_distance(scene, SPOT(i), slot, step, pixels + i);
             FOR_SPOTS_IN(i, using[slot]) add_likeness(scene, SPOT(i), slot, pixels + i);
