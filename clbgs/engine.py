@@ -13,7 +13,7 @@ from clbgs.opencl.forking import claim_opencl, is_unsafe_child
 from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.planes import Array
 from clbgs.opencl.runtime import Runtime, in_order_queue_for
-from clbgs.opencl.transfers import Upload, open_link
+from clbgs.opencl.transfers import Link, Upload, open_link
 
 FRAMES_PER_LAUNCH = 16
 # The frame count after setBackgroundImage, past any start-up schedule.
@@ -110,7 +110,7 @@ class Engine:
             upload = self._frame_link.send(frames.to_samples(pixels))
             output = self._result_link.reserve(masks[done : done + length])
             self.enqueue(algorithm, frames, upload, length, known_upload, output, rate)
-            self._result_link.request()
+            self.request_masks(self._result_link)
             self._result_link.receive()
             done += length
         return masks
@@ -143,6 +143,12 @@ class Engine:
             job = model.job(steps, upload, self._roi_buffer, known, output, first, first_mask + first)
             algorithm._launch(model, job)
             self._keep(model, counters)
+
+    def request_masks(self, link: Link) -> None:
+        """Starts the download, and behind it the work that the masks did not need."""
+        link.request()
+        if self._model is not None:
+            self._model.catch_up()
 
     def adopt_background(self, algorithm: Algorithm, clip: Clip) -> None:
         self.admit(algorithm, clip)

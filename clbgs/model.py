@@ -114,10 +114,12 @@ class Model:
         self._levels = struct.pack("ff", low, 255 / (high - low))
         self._kernels: dict[str, _Kernel] = {}
         self._last_packed: dict[type, tuple[Sequence[Step], cl.Buffer]] = {}
+        self._put_off: tuple[str, Job, Grid] | None = None
         weakref.finalize(self, _release_when_idle, runtime.queue, self._planes)
 
     def read(self, name: str) -> Array:
         """A plane in the neutral layout."""
+        self.catch_up()
         return self._planes[name].read()
 
     def pack(self, steps: Sequence[Step]) -> cl.Buffer:
@@ -159,6 +161,7 @@ class Model:
 
     def launch(self, name: str, job: Job, *extras: int, grid: Grid | None = None) -> None:
         """Enqueues a kernel, by default over every tile. `extras` are int arguments that follow its planes."""
+        self.catch_up()
         prepared = self._kernels.get(name) or self._prepare(name)
         kernel = prepared.kernel
         for index in range(_SPAN):
@@ -168,6 +171,16 @@ class Model:
             _set_scalars(kernel, prepared.first_extra, [struct.pack("i", extra) for extra in extras])
         items, group = grid or prepared.grid
         cl.enqueue_nd_range_kernel(self.runtime.queue, kernel, items, group, None, job.events)
+
+    def put_off(self, name: str, job: Job, grid: Grid) -> None:
+        """Launches a kernel that uses only the planes, but behind the masks' download, so that nobody waits for it."""
+        self._put_off = name, job._replace(frames=None, roi=None, known=None, output=None, events=[]), grid
+
+    def catch_up(self) -> None:
+        if self._put_off is not None:
+            (name, job, grid), self._put_off = self._put_off, None
+            self.launch(name, job, grid=grid)
+            self.runtime.queue.flush()
 
     def largest_group(self, name: str) -> int:
         """How many work-items may cooperate in this kernel: 1 on a CPU."""

@@ -9,8 +9,8 @@ import numpy as np
 from clbgs.arguments import deliver
 from clbgs.engine import Engine
 from clbgs.frames import Clip, read_frame
-from clbgs.opencl.loader import cl
-from clbgs.opencl.transfers import Upload, open_link
+from clbgs.opencl.planes import Array
+from clbgs.opencl.transfers import Link, Upload, open_link
 
 
 class _Route:
@@ -30,13 +30,13 @@ class _Ahead(NamedTuple):
 def stream_masks(
     images: Iterable[object],
     admit: Callable[[Clip], Engine],
-    enqueue: Callable[[Engine, Clip, Upload, cl.Buffer], bool],
+    enqueue: Callable[[Engine, Clip, Upload, Link, Array], bool],
     apply: Callable[[Any], Any],
 ) -> Iterator[Any]:
     """One frame is read ahead, but its kernels start only when its mask is asked for.
 
-    So the model is never ahead of the masks yielded, and nothing runs while the caller has control.
-    `enqueue` declines a frame if the model has left the engine that it was sent to.
+    So the model is never ahead of the masks yielded. `enqueue` starts the kernels and the download, or declines
+    the frame if the model has left the engine that it was sent to.
     """
     source = _send_each(images, admit)
     ahead = next(source, None)
@@ -46,8 +46,7 @@ def stream_masks(
             route, clip, upload = sent
             mask, failure = np.empty(clip.format.size, np.uint8), None
             with route.engine:
-                if accepted := enqueue(route.engine, clip, upload, route.result.reserve(mask)):
-                    route.result.request()
+                if accepted := enqueue(route.engine, clip, upload, route.result, mask):
                     try:
                         ahead = next(source, None)
                     except BaseException as caught:  # the frame in flight is in the model, so its mask is owed first

@@ -20,7 +20,7 @@ from clbgs.model import Counters, Design, Job, Model, Step
 from clbgs.opencl.devices import DeviceRequest, check_request
 from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.planes import Array, Plane, Table
-from clbgs.opencl.transfers import Upload
+from clbgs.opencl.transfers import Link, Upload
 from clbgs.parameters import Parameterised, RangeParameter
 from clbgs.storage import Snapshot, read_snapshot, write_snapshot
 from clbgs.streaming import stream_masks
@@ -123,11 +123,12 @@ class BackgroundSubtractor(Parameterised):
                 self._engine.admit(self, clip)
                 return self._engine
 
-        def enqueue(engine: Engine, clip: Clip, upload: Upload, output: cl.Buffer) -> bool:
+        def enqueue(engine: Engine, clip: Clip, upload: Upload, result: Link, mask: Array) -> bool:
             with self._lock:
                 if engine is self._engine:
                     self._check_roi(clip.format)
-                    engine.enqueue(self, clip.format, upload, 1, None, output, rate)
+                    engine.enqueue(self, clip.format, upload, 1, None, result.reserve(mask), rate)
+                    engine.request_masks(result)
                 return engine is self._engine
 
         return stream_masks(frames, admit, enqueue, partial(self.apply, learningRate=rate))

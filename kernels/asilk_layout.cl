@@ -41,7 +41,8 @@ enum { VALID = 1, CLIPPED = 2, COLOURED = 512 };  // input flags
 enum { NEAREST = 7, MERGES = 8, MOVING = 16, SCORED = 128, SHIFTING = 256, SHADED = 512, EDGE = 1024,
        KEPT = 4096, DIMMED = 16384 };
 enum { CONTRAST = 511, OBJECT = 512, GHOST = 1024 };  // labels; only objects have a contrast
-enum { SHOWN = 1, USUAL = 2, FRESH = 4 };             // outcomes
+// Outcomes. The number of object pixels within 7x7 lies above them.
+enum { SHOWN = 1, USUAL = 2, FRESH = 4, JUDGED = 8, UNDER = 16, BESIDE = 32, RELEASED = 64, COVER_SHIFT = 8 };
 
 #define ASILK_ARGUMENTS                                                                                         \
     VIDEO_ARGUMENTS, global short *slots, global ushort *records, global int *held, global short *scores,       \

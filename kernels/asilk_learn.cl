@@ -1,4 +1,4 @@
-// Trims the mask's outline, and lets the mask decide how much each pixel learns.
+// Lets the mask decide how much each pixel learns.
 
 #define WIDEST_SPREAD 25.0f
 
@@ -8,34 +8,9 @@ typedef struct {
     ints cover;           // object pixels within 7x7
 } Setting;
 
-// Most of the picture is far from the mask, and the cells tell so at a fraction of a box sum's cost.
-INLINE bool may_be_beside_mask(Scene scene, global const uchar *cells, Spot spot) {
-    const int across = scene.blocks * (BLOCK / CELL), down = parts(scene.height, CELL);
-    uint marks = 0;
-    UNROLLED for (int y = -1; y <= 1; y++) {
-        UNROLLED for (int x = -1; x < (LANES + CELL - 1) / CELL; x += 4) {
-            const int left = between((uint)spot.x / CELL + x, 0, across - 4);
-            const int row = between((uint)spot.y / CELL + y, 0, down - 1);
-            marks |= as_uint(load_vector(uchar, 4, cells + cell_at(scene, left, row)));
-        }
-    }
-    return marks;
-}
-
-INLINE Setting setting_of(Scene scene, Spot spot, truth scored) {
-    const Setting setting = {scored, has(read_sheet(LABELS), GHOST), objects_within(scene, spot, 1) != 0,
-                             objects_within(scene, spot, 4) != 0, objects_within(scene, spot, 3)};
-    return setting;
-}
-
-// Slopes and pooling make the mask too fat, so outline pixels with little of the local contrast go.
-INLINE truth survives_trim(Scene scene, Spot spot, Step step, Setting setting) {
-    const ints labels = read_sheet(LABELS);
-    const truth object = has(labels, OBJECT);
-    if (!any_lane(object)) return object;
-    const floats around = to_floats(box_sum(scene, LABELS, spot, 3, CONTRAST, 0));
-    const truth faint = to_floats((labels & CONTRAST) * setting.cover) < step.trim * around;
-    return object & !(faint & (20 * setting.cover < 17 * box_area(scene, spot, 3)));
+INLINE Setting setting_of(ints outcomes) {
+    return (Setting){has(outcomes, JUDGED), has(outcomes, RELEASED), has(outcomes, UNDER), has(outcomes, BESIDE),
+                     outcomes >> COVER_SHIFT};
 }
 
 INLINE void measure_drift(Scene scene, Spot spot, truth clear, global int *drifts) {
@@ -70,7 +45,7 @@ INLINE truth track_hold(Scene scene, Spot spot, Step step, Setting setting) {
 
 typedef struct {
     float youth;  // near 1 at first, and falling
-    bool grey, flooded, restarts;
+    bool grey, flooded;
 } Stage;
 
 // Updates what a pixel knows besides its slots. Returns the cap on the weight of its sample.
@@ -91,37 +66,26 @@ INLINE floats track_pixel(Scene scene, Spot spot, Step step, Setting setting, St
     const float least = step.least_spread * (stage.grey ? 0.735f : 1);
     update_record(SPREAD, setting.scored & !under & !released,
         rounded(within(spread, least * SPREAD_UNITS, WIDEST_SPREAD * SPREAD_UNITS)));
+    update_record(LAST_LUMA, setting.scored, read_sheet(LUMA));
     return setting.scored ? cap : (floats)0;
 }
 
-// Trims the mask, and returns the cap.
-INLINE floats review_spot(Scene scene, Spot spot, Step step, Stage stage, bool beside_mask, global int *drifts) {
-    const ints traits = stage.restarts ? (ints)0 : read_sheet(TRAITS);
-    const truth scored = has(traits, SCORED), valid = has(read_sheet(INPUT_FLAGS), VALID);
-    const Setting setting = beside_mask ? setting_of(scene, spot, scored) : (Setting){scored, 0, 0, 0, 0};
-    ints outcomes = beside_mask ? flag(scored & survives_trim(scene, spot, step, setting), SHOWN) : (ints)0;
-    floats cap = 0;
-    if (step.learns) {
-        fetch_record_below(scene, spot);
-        if (spot.y % DRIFT_ROWS == 1) measure_drift(scene, spot, scored & !setting.beside, drifts);
-        cap = track_pixel(scene, spot, step, setting, stage);
-        update_record(LAST_LUMA, valid, read_sheet(LUMA));
-        outcomes |= flag(((traits & (MERGES | NEAREST)) == MERGES) & !setting.under, USUAL) |
-                    flag((valid & !scored) | setting.ghost, FRESH);
-    }
-    write_sheet(OUTCOMES, outcomes);
-    return cap;
-}
-
+// Nothing here reads the frame or changes its mask, so the host need not wait for it.
 kernel void learn_pixels(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    const Stage stage = {2.0f / (status[AGE] + 1), status[IS_GREY], status[IS_FLOODED], tallies[RESTARTS]};
+    const Stage stage = {2.0f / (status[AGE] + 1), status[IS_GREY], status[IS_FLOODED]};
     FOR_EACH_STRETCH(stretch) {
-        Spots near = 0;
-        FOR_ALL_SPOTS(i) near |= (Spots)may_be_beside_mask(scene, cells, SPOT(i)) << i;
         floats caps[SPOTS];
-        FOR_SPOTS_IN(i, all_spots(stretch) & ~near) caps[i] = review_spot(scene, SPOT(i), step, stage, false, drifts);
-        FOR_SPOTS_IN(i, near) caps[i] = review_spot(scene, SPOT(i), step, stage, true, drifts);
-        if (step.learns) update_slots(scene, stretch, caps, stage.grey, stage.restarts);
+        FOR_ALL_SPOTS(i) {
+            const Spot spot = SPOT(i);
+            const ints outcomes = read_sheet(OUTCOMES);
+            const Setting setting = setting_of(outcomes);
+            fetch_record_below(scene, spot);
+            if (spot.y % DRIFT_ROWS == 1) measure_drift(scene, spot, setting.scored & !setting.beside, drifts);
+            const bool plain = LANES > 1 && !any_lane((outcomes & ~USUAL) != JUDGED);  // then most of the work folds
+            caps[i] = plain ? track_pixel(scene, spot, step, setting_of(JUDGED), stage)
+                            : track_pixel(scene, spot, step, setting, stage);
+        }
+        update_slots(scene, stretch, caps, stage.grey, tallies[RESTARTS]);
     }
 }

@@ -20,11 +20,11 @@ _DRIFT_SUMS, _OLDEST = 4, 2**20
 
 _SOURCES = (
     *("layout", "sums", "reduce", "gain", "score", "segment"),
-    *("shift", "restart", "blobs", "slots", "learn", "output"),
+    *("shift", "restart", "blobs", "trim", "slots", "learn", "output"),
 )
 _KERNELS = (
     *("reduce_frame", "follow_light", "score_pixels", "pool_evidence", "survey_cells", "judge_blobs"),
-    *("learn_pixels", "count_votes", "write_mask", "draw_background"),
+    *("trim_mask", "count_votes", "write_mask", "learn_pixels", "draw_background"),
 )
 # The working picture has at least this many pixels, and under four times as many.
 _WORKING_AREA = 120_000
@@ -161,7 +161,7 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
     def _launch(self, model: Model, job: Job) -> None:
         scale = self._scale(model.format)
         height, width = (_parts(length, scale) for length in model.format.size)
-        for frame, _ in job.each_frame():
+        for frame, step in job.each_frame():
             model.launch("reduce_frame", frame, grid=_grid(model, "reduce_frame", width, height))
             _launch_one_group(model, "follow_light", frame)
             for name in ("score_pixels", "pool_evidence"):
@@ -169,13 +169,15 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
             cells = _grid(model, "survey_cells", _parts(width, CELL), _parts(height, CELL))
             model.launch("survey_cells", frame, grid=cells)
             _launch_one_group(model, "judge_blobs", frame)
-            for name in ("learn_pixels", "count_votes") if scale > 1 else ("learn_pixels",):
+            for name in ("trim_mask", "count_votes") if scale > 1 else ("trim_mask",):
                 model.launch(name, frame, grid=_grid(model, name, width, height))
             model.launch("write_mask", frame)
+            if step.learns:
+                model.put_off("learn_pixels", frame, _grid(model, "learn_pixels", width, height))
 
     def _launch_adoption(self, model: Model, job: Job) -> None:
         steps = [self.CONSTANTS._replace(first_age=_AGE_OF_A_GIVEN_BACKGROUND)]
-        self._launch(model, job._replace(packed_steps=model.pack(steps)))
+        self._launch(model, job._replace(steps=steps, packed_steps=model.pack(steps)))
 
 
 def _grid(model: Model, kernel: str, width: int, height: int) -> Grid:

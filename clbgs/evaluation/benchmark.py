@@ -146,6 +146,11 @@ def _peers(algorithm: str, workload: Workload, device: cl.Device) -> dict[str, C
 
 def _through(interface: str, subtractor: Any) -> Contender:
     def prepare(block: Array) -> Callable[[], object]:
+        work = feed(block)
+        # Ours may still be learning after the last mask, and that time is ours too.
+        return (lambda: (work(), subtractor.queue.finish())) if hasattr(subtractor, "queue") else work
+
+    def feed(block: Array) -> Callable[[], object]:
         if interface == "batch":
             return lambda: subtractor.applyBatch(block)
         if interface == "stream":
@@ -155,7 +160,7 @@ def _through(interface: str, subtractor: Any) -> Contender:
             return lambda: _drain(subtractor.apply(umat(frame)).get() for frame in block)
         if interface == "device":
             resident = [cl_array.to_device(subtractor.queue, frame) for frame in block]
-            return lambda: (_drain(map(subtractor.apply, resident)), subtractor.queue.finish())
+            return lambda: _drain(map(subtractor.apply, resident))
         return lambda: _drain(map(subtractor.apply, block))
 
     return prepare
