@@ -144,6 +144,18 @@ INLINE void solve(Solver solver) {
     } while (waiting);
 }
 
+// A start for the flow, for a single worker that goes down the rows: excess falls until a shortage takes it. That
+// dissolves most specks. Pouring a little more leaves each pixel short, and so with no distance to be measured.
+#define HEADROOM (STRONGEST_EDGE / 20)
+INLINE ints pour_down(Solver solver, Tile tile, ints excess) {
+    global shorts *graph = solver.graph;
+    if (has_neighbour(solver.region, tile, UP)) excess += to_ints(GRAPH(neighbour(solver.video, tile, UP), DOWN_FLOW));
+    if (!has_neighbour(solver.region, tile, DOWN)) return excess;
+    const ints flow = lesser(greater(excess + HEADROOM, (ints)0), to_ints(GRAPH(tile, DOWN_CAPACITY)));
+    GRAPH(tile, DOWN_FLOW) = to_shorts(flow);
+    return excess - flow;
+}
+
 // `part_width` is 0 on the first launch, which builds the graph. After that, the region consists of solved parts.
 kernel void cut_exactly(VIDEO_ARGUMENTS, global const floats *scores, global shorts *graph, global ints *heights,
                         global int *queued, global int *queues, int region_width, int region_height, int part_width,
@@ -165,7 +177,9 @@ kernel void cut_exactly(VIDEO_ARGUMENTS, global const floats *scores, global sho
         const CutCosts costs = COSTS;
         for (int i = worker; i < solver.tiles; i += workers) {
             const Tile tile = tile_at(video, left + i % across * LANES, top + i / across);
-            const truth has_no_shortage = build_tile(graph, scores, video, span.x, tile, costs) >= 0;
+            ints excess = build_tile(graph, scores, video, span.x, tile, costs);
+            if (LANES > 1) excess = pour_down(solver, tile, excess);
+            const truth has_no_shortage = excess >= 0;
             heights[tile.index] = has_no_shortage ? (ints)UNREACHABLE : (ints)0;
             store_side(video, span.x, tile, has_no_shortage);
             if (any_lane(has_no_shortage)) enqueue(solver, MEASURE, tile);
