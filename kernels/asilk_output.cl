@@ -110,8 +110,7 @@ INLINE void write_row(Scene scene, Video video, int frame, Step step, global flo
 
 kernel void write_mask(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    if (LANES == 1 || roi || known) write_row(scene, video, span.x, step, backdrop, status[AGE], tallies[RESTARTS]);
-    else write_row(scene, unmasked(video), span.x, step, backdrop, status[AGE], tallies[RESTARTS]);
+    WITH_OR_WITHOUT_MASKS(video, write_row(scene, video, span.x, step, backdrop, status[AGE], tallies[RESTARTS]))
 }
 
 kernel void draw_background(ASILK_ARGUMENTS) {

@@ -103,8 +103,7 @@ INLINE void reduce_row(Scene scene, Video video, int frame, global const float *
 
 kernel void reduce_frame(ASILK_ARGUMENTS) {
     OPEN_SCENE;
-    if (LANES == 1 || roi || known) reduce_row(scene, video, span.x, log_gains);
-    else reduce_row(scene, unmasked(video), span.x, log_gains);
+    WITH_OR_WITHOUT_MASKS(video, reduce_row(scene, video, span.x, log_gains))
     const int spacing = sample_spacing(scene), row = get_global_id(1);
     if (row % spacing) return;
     FOR_EACH_SPOT(spot)

@@ -188,6 +188,15 @@ INLINE Video unmasked(Video video) {
     return video;
 }
 
+// On a CPU, compiles the statement a second time for a video that has neither mask.
+#define WITH_OR_WITHOUT_MASKS(video, statement)           \
+    if (LANES == 1 || video.roi || video.known) {         \
+        statement;                                        \
+    } else {                                              \
+        const Video bare = unmasked(video), video = bare; \
+        statement;                                        \
+    }
+
 INLINE void store_labels(Video video, int frame, Tile tile, ints labels) {
     global uchar *pixel = video.output + first_pixel(video, frame, tile);
     const uchars bytes = to_uchars(labels);

@@ -18,14 +18,17 @@ typedef struct {
 #define RESCALE_BELOW 0x1p-20f
 #define NEGLIGIBLE 0x1p-40f
 
+// A CPU is quicker in two short loops than in one whose chain of arithmetic is long.
+#define SLOTS_AT_ONCE (LANES == 1 ? 1 : 32)
+
 // Distances are taken between raw samples, so `sharpness` here includes the frame's gain.
-INLINE floats kernel_value(global const samples *vectors, Tile tile, int slot, Colour raw, float sharpness) {
+INLINE floats exponent_of(global const samples *vectors, Tile tile, int slot, Colour raw, float sharpness) {
     floats distance = 0.0f;
     FOR_EACH_CHANNEL(c) {
         const floats offset = to_floats(VECTOR(slot, c)) - raw.at[c];
         distance = c == 0 ? offset * offset : offset * offset + distance;
     }
-    return decaying_exp2(distance * -sharpness);
+    return distance * -sharpness;
 }
 
 typedef struct {
@@ -39,11 +42,16 @@ INLINE Survey survey_slots(global const samples *vectors, global const floats *w
     Colour raw;
     FOR_EACH_CHANNEL(c) raw.at[c] = to_floats(pixel.at[c]);
     Survey survey = {(floats)0.0f, (floats)INFINITY, (ints)0};
-    for (int slot = 0; slot < slots; slot++) {
-        const floats weight = WEIGHT(slot);
-        survey.sum += weight * kernel_value(vectors, tile, slot, raw, sharpness);
-        survey.lightest_slot = weight < survey.lightest_weight ? (ints)slot : survey.lightest_slot;
-        survey.lightest_weight = lesser(survey.lightest_weight, weight);
+    for (int first = 0; first < slots; first += SLOTS_AT_ONCE) {
+        const int count = LANES == 1 ? 1 : lesser(SLOTS_AT_ONCE, slots - first);
+        floats exponents[SLOTS_AT_ONCE];
+        for (int i = 0; i < count; i++) {
+            const floats weight = WEIGHT(first + i);
+            exponents[i] = exponent_of(vectors, tile, first + i, raw, sharpness);
+            survey.lightest_slot = weight < survey.lightest_weight ? (ints)(first + i) : survey.lightest_slot;
+            survey.lightest_weight = lesser(survey.lightest_weight, weight);
+        }
+        for (int i = 0; i < count; i++) survey.sum += WEIGHT(first + i) * decaying_exp2(exponents[i]);
     }
     return survey;
 }
@@ -68,28 +76,32 @@ INLINE floats rescale(global floats *weights, Tile tile, floats scale, int slots
     return small ? (floats)1.0f : scale;
 }
 
+INLINE void subtract_row(Video video, int frame, Step step, EXPANSION_ARGUMENTS) {
+    FOR_EACH_TILE(tile, video) {
+        const Pixels pixels = load_pixels(video, frame, tile);
+        const Survey survey =
+            survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain, step.slots);
+        const floats stored_scale = scales[tile.index];
+        const floats scale = stored_scale == 0.0f ? (floats)1.0f : stored_scale;  // a new model is all zeros
+        const floats score = survey.sum * scale;
+        scores[tile.index] = pixels.judged ? score : pixels.watched ? (floats)0.0f : (floats)step.margin;
+        store_mask(video, frame, tile, pixels, score < step.threshold ? (ints)FOREGROUND : (ints)0);  // Eq. 21
+        if (step.cap == 0.0f) continue;
+
+        const floats decayed_scale = scale * step.retained;  // Eq. 18
+        const floats wanted = step.margin - step.retained * score;  // Eq. 15
+        const floats weight = lesser(wanted, (floats)step.cap) / decayed_scale;  // Eq. 17
+        insert(vectors, weights, tile, pixels.judged & (weight > survey.lightest_weight), survey.lightest_slot,
+               pixels.raw, weight);
+        scales[tile.index] = rescale(weights, tile, pixels.judged ? decayed_scale : scale, step.slots);
+    }
+}
+
 kernel void subtract(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
     const Video video = VIDEO;
     FOR_EACH_FRAME(frame) {
         const Step step = ((constant Step *)steps)[frame];
-        FOR_EACH_TILE(tile, video) {
-            const Pixels pixels = load_pixels(video, frame, tile);
-            const Survey survey =
-                survey_slots(vectors, weights, tile, pixels.raw, step.sharpness * video.gain * video.gain, step.slots);
-            const floats stored_scale = scales[tile.index];
-            const floats scale = stored_scale == 0.0f ? (floats)1.0f : stored_scale;  // a new model is all zeros
-            const floats score = survey.sum * scale;
-            scores[tile.index] = pixels.judged ? score : pixels.watched ? (floats)0.0f : (floats)step.margin;
-            store_mask(video, frame, tile, pixels, score < step.threshold ? (ints)FOREGROUND : (ints)0);  // Eq. 21
-            if (step.cap == 0.0f) continue;
-
-            const floats decayed_scale = scale * step.retained;  // Eq. 18
-            const floats wanted = step.margin - step.retained * score;  // Eq. 15
-            const floats weight = lesser(wanted, (floats)step.cap) / decayed_scale;  // Eq. 17
-            insert(vectors, weights, tile, pixels.judged & (weight > survey.lightest_weight), survey.lightest_slot,
-                   pixels.raw, weight);
-            scales[tile.index] = rescale(weights, tile, pixels.judged ? decayed_scale : scale, step.slots);
-        }
+        WITH_OR_WITHOUT_MASKS(video, subtract_row(video, frame, step, vectors, weights, scales, scores))
     }
 }
 
@@ -117,7 +129,8 @@ kernel void draw_background(VIDEO_ARGUMENTS, EXPANSION_ARGUMENTS) {
             Colour sum = {0};
             floats total = 0.0f;
             for (int slot = 0; slot < SLOTS; slot++) {
-                const floats pull = WEIGHT(slot) * kernel_value(vectors, tile, slot, peak, sharpness * narrowing);
+                const floats pull =
+                    WEIGHT(slot) * decaying_exp2(exponent_of(vectors, tile, slot, peak, sharpness * narrowing));
                 FOR_EACH_CHANNEL(c) sum.at[c] += pull * to_floats(VECTOR(slot, c));
                 total += pull;
             }

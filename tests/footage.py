@@ -11,15 +11,15 @@ FORMATS = ((3, np.uint8), (1, np.uint8), (2, np.uint16), (4, np.float32))
 VALUE_RANGES = {np.uint8: None, np.uint16: (1000, 1000 + 255 * 64), np.float32: (-1, -1 + 255 / 128)}
 
 
-def palette_video(seed, length, size, channels=3, noise=2.0):
-    """(length, height, width, channels) float64 frames on 0..255."""
+def palette_video(seed, length, size, channels=3, noise=2.0, unrest=0.15):
+    """(length, height, width, channels) float64 frames on 0..255. `unrest` is the chance that a pixel or the light flips."""
     rng = np.random.default_rng(seed)
     palette = np.vstack([rng.integers(20, 236, (6, channels)), np.zeros(channels)])
     layers = palette[rng.integers(len(palette), size=(3, *size))]
     frames = np.empty((length, *size, channels))
     for time, frame in enumerate(frames):
-        frame[:] = np.where(rng.random((*size, 1)) < 0.15, layers[1], layers[0])
-        if rng.random() < 0.15:
+        frame[:] = np.where(rng.random((*size, 1)) < unrest, layers[1], layers[0])
+        if rng.random() < unrest:
             frame *= rng.uniform(0.4, 1)
         left = time % (size[1] + 4) - 2
         frame[:, max(left, 0) : max(left + 3, 0)] = (
@@ -67,12 +67,12 @@ class Footage:
 
 
 @st.composite
-def footage(draw, length=40, sizes=SIZES, formats=FORMATS):
+def footage(draw, length=40, sizes=SIZES, formats=FORMATS, unrest=0.15):
     seed, size, (channels, dtype) = draw(
         st.tuples(st.integers(0, 2**16), st.sampled_from(sizes), st.sampled_from(formats))
     )
     rng = np.random.default_rng(seed)
-    frames = encode(palette_video(seed, length, size, channels, draw(st.sampled_from([0, 2, 6]))), dtype)
+    frames = encode(palette_video(seed, length, size, channels, draw(st.sampled_from([0, 2, 6])), unrest), dtype)
     if dtype == np.float32:
         frames[rng.random(frames.shape) < 0.01] = rng.choice([np.nan, np.inf, -np.inf])
     if draw(st.booleans()):
@@ -80,6 +80,11 @@ def footage(draw, length=40, sizes=SIZES, formats=FORMATS):
     roi = (rng.random(size) < 0.8).astype(np.uint8) if draw(st.booleans()) else None
     known = [(rng.random(size) < 0.3).astype(np.uint8) if rng.random() < 0.2 else None for _ in frames]
     return Footage(frames, roi, known)
+
+
+def calm_footage(length):
+    """Whole tiles of it are quiet, which a CPU takes a shortcut for. One size spans more than one stretch of them."""
+    return footage(length, sizes=((2, 35), (1, 64), (1, 1043)), unrest=0.02)
 
 
 def plain_footage(length, size=(4, 19), seed=0):

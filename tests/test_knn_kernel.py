@@ -1,7 +1,7 @@
 from itertools import cycle
 
 import numpy as np
-from footage import decode, footage, plain_footage, rates, state_of
+from footage import calm_footage, decode, footage, plain_footage, rates, state_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +14,7 @@ parameters = st.fixed_dictionaries(
         "history": st.integers(1, 60),
         "dist2Threshold": st.sampled_from([30.0, 2000.0]),
         "detectShadows": st.booleans(),
-        "nSamples": st.just(2),
+        "nSamples": st.sampled_from([1, 2]),
         "kNNSamples": st.integers(1, 4),
         "shadowValue": st.just(50),
         "shadowThreshold": st.sampled_from([0.2, 0.8]),
@@ -50,6 +50,18 @@ def assert_follows_oracle(video, device, settings, learning_rates):
 @given(video=footage(length=60), settings=parameters, learning_rates=rates)
 def test_mask_and_state_equal_the_oracles(device, video, settings, learning_rates):
     assert_follows_oracle(video, device, settings, learning_rates)
+
+
+@given(video=calm_footage(60), settings=parameters, learning_rates=rates)
+def test_quiet_tiles_equal_the_oracles_too(device, video, settings, learning_rates):
+    assert_follows_oracle(video, device, settings, learning_rates)
+
+
+def test_no_sample_votes_twice(device):
+    subtractor = clbgs.BackgroundSubtractorKNN(device=device, nSamples=1, kNNSamples=4, detectShadows=False)
+    still = np.full((2, 32, 3), 90, np.uint8)
+    subtractor.setBackgroundImage(still)
+    assert subtractor.apply(still).all()
 
 
 def test_a_long_run_stays_exact(device):

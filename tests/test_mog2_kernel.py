@@ -1,7 +1,7 @@
 from itertools import cycle
 
 import numpy as np
-from footage import decode, encode, footage, plain_footage, rates, state_of
+from footage import calm_footage, decode, encode, footage, plain_footage, rates, state_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -46,6 +46,11 @@ def test_mask_and_state_equal_the_oracles_bit_for_bit(device, video, settings, l
     expected = oracle.background(video.frames.shape[3])
     drawn = decode(subtractor.getBackgroundImage()).reshape(expected.shape)
     np.testing.assert_allclose(drawn, expected, atol=0.5 if video.frames.dtype == np.uint8 else 0.01)
+
+
+@given(video=calm_footage(16), settings=parameters, learning_rates=rates)
+def test_quiet_tiles_equal_the_oracles_too(device, video, settings, learning_rates):
+    assert_follows_oracle(video, device, settings, learning_rates)
 
 
 def test_a_long_run_stays_exact(device):
