@@ -12,7 +12,7 @@ VALUE_RANGES = {np.uint8: None, np.uint16: (1000, 1000 + 255 * 64), np.float32: 
 
 
 def palette_video(seed, length, size, channels=3, noise=2.0, unrest=0.15):
-    """(length, height, width, channels) float64 frames on 0..255. `unrest` is the chance that a pixel or the light flips."""
+    """(length, height, width, channels) float64 frames on 0..255. `unrest` is the chance of a sudden change."""
     rng = np.random.default_rng(seed)
     palette = np.vstack([rng.integers(20, 236, (6, channels)), np.zeros(channels)])
     layers = palette[rng.integers(len(palette), size=(3, *size))]

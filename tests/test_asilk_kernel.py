@@ -18,6 +18,7 @@ from clbgs.reference.asilk import Asilk
 from clbgs.reference.asilk_scene import drifted
 
 MARGIN = 0.002
+EVIDENCE_SHEET = 8  # as in kernels/asilk_layout.cl
 TOLERANCES = {
     "novelty": 0.03,
     "spread": 0.01,
@@ -45,12 +46,19 @@ parameters = st.fixed_dictionaries(
 
 
 class Oracle(Asilk):
-    """One sample on the edge of a bin moves a jump in the light a little, and with it every value that is learned.
+    """Two roundings reach far: a sample's bin moves a jump in the light, and a pixel's evidence can tip a whole box.
 
-    So where the device's gains are within their tolerance, the rest of the frame is worked out from those.
+    Where the device differs by no more than such a rounding, the rest of the frame is worked out from its value.
     """
 
-    device_log_gains = None
+    def expect(self, subtractor):
+        self.device_log_gains = subtractor._engine.plane("log_gains")
+        self.device_evidence = subtractor._engine.plane("sheets")[EVIDENCE_SHEET, 4:, 16:].astype(np.int16) / 128
+
+    def _evidence(self, novelty, step):
+        own = super()._evidence(novelty, step)
+        device = self.device_evidence[: own.shape[0], : own.shape[1]]
+        return np.where(abs(device - own) <= 1 / 128, device, own)
 
     def _sample_light(self, picture, valid, step):
         jump, *rest = super()._sample_light(picture, valid, step)
@@ -79,7 +87,7 @@ def assert_follows_oracle(video, device, settings, learning_rates):
         mask = subtractor.apply(frame, learningRate=rate, knownForegroundMask=known)
         step = subtractor._next_step(counters, rate if time else None)
         ours = Oracle(subtractor._snapshot().planes, scale)
-        oracle.device_log_gains = ours.log_gains
+        oracle.expect(subtractor)
         labels = oracle.apply(colours.reshape(*size, -1).astype(float), judged.reshape(size), step)
         np.testing.assert_array_equal(mask.ravel()[~judged], fixed[~judged])
         assert (ours.status.age, ours.status.doubt) == (oracle.status.age, oracle.status.doubt)

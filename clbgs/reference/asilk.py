@@ -65,8 +65,7 @@ class Asilk:
         excused = clipped & self.slots.clipped_as_predicted(seen, gain, self.status.grey)
         novelty = scored * np.where(excused, np.minimum(match.novelty, USUAL_NOVELTY), match.novelty)
         self.novelty = on_grid(novelty, NOVELTY_UNITS)
-        evidence = (novelty * step.sensitivity - step.threshold + step.hysteresis * self.cover / 49).clip(-3, 3)
-        mask = scored & (box(scored * on_grid(evidence, 128), 3) > 0)
+        mask = scored & (box(scored * self._evidence(novelty, step), 3) > 0)
 
         clues = self._clues(picture, seen, gain, variance, scored)
         objects, ghosts, suspects = judge_blobs(mask, clues, self.suspects, step)
@@ -126,6 +125,10 @@ class Asilk:
         telling = taken & (self.slots.weights[0] > 0) & (pair.max(0) > 16) & (pair.min(0) < CLIPPING)
         log_ratios = np.log((pair[0] + 4) / (pair[1] + 4))
         return *light_jump(log_ratios[telling], self.cover[telling] > 0, step), taken & (self.cover == 0)
+
+    def _evidence(self, novelty: Array, step: Step) -> Array:
+        excess = novelty * step.sensitivity - step.threshold + step.hysteresis * self.cover / 49
+        return on_grid(excess.clip(-3, 3), 128)
 
     def _clues(self, picture: Array, seen: Array, gain: Array, variance: Array, scored: Array) -> Clues:
         usual = self.slots.features[0] * gain
