@@ -1,4 +1,4 @@
-"""Refuses frames, given without valueRange, whose scale the thresholds would silently misread."""
+"""Refuses float frames, given without valueRange, whose scale the thresholds would silently misread."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,6 @@ import numpy as np
 
 from clbgs.errors import FrameError
 from clbgs.frames import Clip
-
-
-def refuse_raw_integers(algorithm: str, dtype: np.dtype[np.generic]) -> None:
-    raise FrameError(
-        f"{algorithm} needs valueRange=(low, high) for {dtype} frames: the values that correspond to black and white."
-    )
 
 
 def confirm_float_levels(clips: Iterable[Clip]) -> bool:

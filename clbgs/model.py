@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from clbgs.frames import FrameFormat
 from clbgs.opencl.forking import is_unsafe_child
 from clbgs.opencl.loader import cl
-from clbgs.opencl.planes import Array, PerTile, Plane, PlaneBuffer, Table, check_fit
+from clbgs.opencl.planes import Array, PerTile, Plane, PlaneBuffer, Table, check_fit, parts
 from clbgs.opencl.runtime import Runtime
 from clbgs.opencl.transfers import Upload
 
@@ -186,26 +186,28 @@ class Model:
         """How many work-items may cooperate in this kernel: 1 on a CPU."""
         return (self._kernels.get(name) or self._prepare(name)).largest_group
 
+    def grid_over(self, name: str, width: int, height: int) -> Grid:
+        """A work-item for each row on a CPU, and for each of width x height places on a GPU."""
+        return self._grid(self.largest_group(name), width, height)
+
     def _prepare(self, name: str) -> _Kernel:
         kernel = cl.Kernel(self._program, name)
         _set_scalars(kernel, _SIZE, [struct.pack("ii", self.format.width, self.format.height), self._levels])
         planes = self.design.arguments.get(name, [plane.name for plane in self.design.planes])
         for index, plane in enumerate(planes, _FIRST_PLANE):
             kernel.set_arg(index, self._planes[plane].buffer)
-        if self.runtime.tuning.lanes > 1:
-            largest, grid = 1, Grid((1, self.format.height), (1, 1))
-        else:
-            allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.runtime.device)
-            largest = min(self.runtime.tuning.group, allowed)
-            across = min(_GROUP_WIDTH, largest)
-            down = largest // across
-            grid = Grid((_round_up(self.format.width, across), _round_up(self.format.height, down)), (across, down))
+        allowed = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.runtime.device)
+        largest = 1 if self.runtime.tuning.lanes > 1 else min(self.runtime.tuning.group, allowed)
+        grid = self._grid(largest, self.format.width, self.format.height)
         self._kernels[name] = _Kernel(kernel, largest, grid, _FIRST_PLANE + len(planes))
         return self._kernels[name]
 
-
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    def _grid(self, largest_group: int, width: int, height: int) -> Grid:
+        if self.runtime.tuning.lanes > 1:
+            return Grid((1, height), (1, 1))
+        across = min(_GROUP_WIDTH, largest_group)
+        down = largest_group // across
+        return Grid((parts(width, across) * across, parts(height, down) * down), (across, down))
 
 
 def _release_when_idle(queue: cl.CommandQueue, planes: object) -> None:

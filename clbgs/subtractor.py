@@ -15,7 +15,7 @@ from clbgs.atomic import replacing
 from clbgs.engine import Engine
 from clbgs.errors import FileError, FrameError
 from clbgs.frames import AnyArray, Clip, FrameFormat, read_batch, read_frame, read_mask
-from clbgs.levels import confirm_float_levels, refuse_raw_integers
+from clbgs.levels import confirm_float_levels
 from clbgs.model import Counters, Design, Job, Model, Step
 from clbgs.opencl.devices import DeviceRequest, check_request
 from clbgs.opencl.loader import cl, cl_array
@@ -153,7 +153,10 @@ class BackgroundSubtractor(Parameterised):
             return
         if frames.dtype.kind != "f":
             if not self.TAKES_RAW_UNITS:
-                refuse_raw_integers(self.NAME, frames.dtype)
+                raise FrameError(
+                    f"{self.NAME} needs valueRange=(low, high) for {frames.dtype} frames: "
+                    "the values that correspond to black and white."
+                )
             return
         has_own_thresholds = any(self.PARAMETERS[name].in_levels for name in self._changed_parameters())
         if has_own_thresholds or confirm_float_levels(clips):

@@ -4,7 +4,6 @@ import argparse
 from itertools import islice
 from pathlib import Path
 
-import maxflow
 import numpy as np
 
 import clbgs
@@ -22,15 +21,6 @@ SETTINGS = {
 }
 
 
-def minimum(problem: CutProblem) -> float:
-    graph = maxflow.Graph[float]()
-    nodes = graph.add_grid_nodes(problem.surplus.shape)
-    for weights, neighbour in ((problem.right, 5), (problem.down, 7)):
-        graph.add_grid_edges(nodes, weights, np.eye(9)[neighbour].reshape(3, 3), symmetric=True)
-    graph.add_grid_tedges(nodes, np.maximum(problem.surplus, 0), np.maximum(-problem.surplus, 0))
-    return graph.maxflow()
-
-
 def energies(footage: Footage) -> dict[str, list[tuple[float, float]]]:
     """The mask's energy and the minimum, in the kernels' integer units, on one frame in EVERY."""
     subtractors = {name: clbgs.createBackgroundSubtractorSILKGC(**given) for name, given in SETTINGS.items()}
@@ -42,7 +32,7 @@ def energies(footage: Footage) -> dict[str, list[tuple[float, float]]]:
                 bounds = (cut.thresholdLow, cut.thresholdHigh), (cut.lambdaLow, cut.lambdaHigh)
                 problem = CutProblem.of_frame(np.float64(cut.getScoreImage()), np.float64(frame), *bounds)
                 problem = problem.rounded(STRONGEST_EDGE / cut.lambdaHigh)
-                found[name].append((problem.energy(mask > 0), minimum(problem)))
+                found[name].append((problem.energy(mask > 0), problem.cut_exactly()[0]))
     return found
 
 

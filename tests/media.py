@@ -33,9 +33,10 @@ def moving_square(length=24, size=(48, 64), seed=0):
 def write_video(path, frames, codec="ffv1", layout="bgr0", *, milliseconds=None, rotation=0, options=None):
     with av.open(str(Path(path).absolute()), "w", container_options=options or {}) as container:
         stream = container.add_stream(codec, 10)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], layout
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *frames[0].shape[:2], layout
         if milliseconds:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            codec.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):

@@ -171,7 +171,7 @@ DAMAGE = {
     "lacks frame 7": lambda at: (at / "input/in000007.png").unlink(),
     "for gt000030.png": lambda at: (at / "input/in000030.png").unlink(),
     "both in000002.jpg and in000002.png": lambda at: save(at / "input/in000002.jpg", SMALL),
-    "in000004.png: it is damaged": lambda at: (at / "input/in000004.png").write_bytes(b""),
+    "in000004.png: it is empty": lambda at: (at / "input/in000004.png").write_bytes(b""),
     "Frame 5 of": lambda at: save(at / "input/in000005.png", SMALL),
     "must have 8 bits": lambda at: save(at / "input/in000001.png", SMALL.astype(np.uint16)),
     "gt000030.png is 7x5, but the first frame is 24x16": lambda at: save(at / "groundtruth/gt000030.png", SMALL),
@@ -224,6 +224,7 @@ def test_a_score_sweep_lies_on_scikit_learns_roc(unit):
     assert points <= true_points
 
 
+@pytest.mark.filterwarnings("ignore:.*even a still scene")
 def test_a_point_of_the_cuts_curve_is_what_that_threshold_gives():
     footage = list(islice(synthetic_scene(64, 36, walkers=12), 50, 75))
     counts, curve = score([Method.named("SILK-GC")], footage, with_curves=True)["SILK-GC"]

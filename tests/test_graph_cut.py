@@ -1,6 +1,5 @@
 from typing import NamedTuple
 
-import maxflow
 import numpy as np
 import pytest
 from footage import decode, footage
@@ -44,19 +43,9 @@ def cut_on_device(device, surplus, colours, weakest_edge, iterations=0):
     return mask > 0, problem.rounded(UNITS)
 
 
-def solve_with_pymaxflow(problem):
-    """The least energy, and the largest foreground that has it."""
-    graph = maxflow.Graph[float]()
-    nodes = graph.add_grid_nodes(problem.surplus.shape)
-    graph.add_grid_edges(nodes, problem.right, [[0, 0, 0], [0, 0, 1], [0, 0, 0]], symmetric=True)
-    graph.add_grid_edges(nodes, problem.down, [[0, 0, 0], [0, 0, 0], [0, 1, 0]], symmetric=True)
-    graph.add_grid_tedges(nodes, np.maximum(problem.surplus, 0), np.maximum(-problem.surplus, 0))
-    return graph.maxflow(), ~graph.get_grid_segments(nodes)
-
-
 def assert_exact(device, surplus, colours, weakest_edge):
     foreground, problem = cut_on_device(device, surplus, colours, weakest_edge)
-    least, largest = solve_with_pymaxflow(problem)
+    least, largest = problem.cut_exactly()
     assert problem.energy(foreground) == least
     np.testing.assert_array_equal(foreground, largest)
     return foreground
@@ -117,7 +106,7 @@ def test_silk_gc_cuts_its_own_scores(device, video, smoothing):
         colours = np.nan_to_num(decode(frame), nan=1e9, posinf=1e9, neginf=1e9).astype(float)
         problem = CutProblem.of_frame(scores.astype(float), colours, (0.3, 0.5), (smoothing / 2, smoothing))
         rounding = 1.5 * mask.size * smoothing / STRONGEST_EDGE
-        assert problem.energy(mask > 0) <= solve_with_pymaxflow(problem)[0] + rounding
+        assert problem.energy(mask > 0) <= problem.cut_exactly()[0] + rounding
 
 
 def test_threshold_is_midway_between_the_cuts_bounds():

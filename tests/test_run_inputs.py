@@ -158,3 +158,11 @@ def test_a_camera_is_read_until_the_last_frame_asked_for(monkeypatch):
     assert opened == [2, 2]
     assert_array_equal(read_masks("masks.mkv"), masks_of(FRAMES[:20]))
     assert_array_equal(read_masks("all.mkv"), masks_of(FRAMES))
+
+
+def test_tags_that_are_not_utf_8_do_no_harm():
+    content = Path(write_video("clean.avi", FRAMES)).read_bytes()
+    assert b"Lavf" in content
+    Path("latin.avi").write_bytes(content.replace(b"Lavf", b"Caf\xe9"))
+    run("latin.avi", "--masks", "m.mkv")
+    assert_array_equal(read_masks("m.mkv"), masks_of(FRAMES))

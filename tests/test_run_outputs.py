@@ -165,5 +165,12 @@ def test_the_demo_can_be_run_twice():
     assert (ours == 255).any()
     assert (ours == theirs).mean() > 0.999
     with av.open("clbgs-demo/comparison.mp4") as container:
-        assert container.streams.video[0].format.name == "yuv420p"
+        assert container.streams.video[0].codec_context.format.name == "yuv420p"
     assert "30 frames" in run("clbgs-demo/scene.mp4", "--csv", "t.csv").stdout
+
+
+def test_older_masks_in_a_folder_stay_and_are_counted(video):
+    assert run(video, "--masks", "masks", "--frames", "0-9").stderr == ""
+    note = run(video, "--masks", "masks", "--frames", "0-3", "--overwrite").stderr
+    assert note == "masks also holds 6 PNGs that this run did not write.\n"
+    assert len(list(Path("masks").iterdir())) == 10

@@ -7,7 +7,7 @@ import numpy as np
 
 from clbgs.frames import FrameFormat
 from clbgs.model import Counters, Design, Grid, Job, Model
-from clbgs.opencl.planes import Array, Plane, Table
+from clbgs.opencl.planes import Array, Plane, Table, parts
 from clbgs.parameters import Parameter
 from clbgs.subtractor import ScoringSubtractor
 
@@ -61,10 +61,6 @@ class Step(NamedTuple):
     patience: int = 50  # doubt at which the model restarts; 0 never restarts
 
 
-def _parts(length: int, part: int) -> int:
-    return -(-length // part)
-
-
 class BackgroundSubtractorASILK(ScoringSubtractor):
     """SILK's learner on colour and texture, steered by its own cleaned mask.
 
@@ -107,9 +103,9 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
 
     def _design(self, frames: FrameFormat) -> Design:
         scale = self._scale(frames)
-        height, blocks = _parts(frames.height, scale), _parts(frames.width, scale * BLOCK)
-        pixels, regions = (height, blocks * BLOCK), (_parts(height, REGION), blocks)
-        cells = _parts(height, CELL), blocks * BLOCK // CELL
+        height, blocks = parts(frames.height, scale), parts(frames.width, scale * BLOCK)
+        pixels, regions = (height, blocks * BLOCK), (parts(height, REGION), blocks)
+        cells = parts(height, CELL), blocks * BLOCK // CELL
         planes = (
             Table("slots", np.int16, (SLOTS, height, blocks, _FEATURES, BLOCK)),
             Table("records", np.uint16, (height, blocks, _RECORD, BLOCK)),
@@ -160,33 +156,24 @@ class BackgroundSubtractorASILK(ScoringSubtractor):
 
     def _launch(self, model: Model, job: Job) -> None:
         scale = self._scale(model.format)
-        height, width = (_parts(length, scale) for length in model.format.size)
+        height, width = (parts(length, scale) for length in model.format.size)
         for frame, step in job.each_frame():
-            model.launch("reduce_frame", frame, grid=_grid(model, "reduce_frame", width, height))
+            model.launch("reduce_frame", frame, grid=model.grid_over("reduce_frame", width, height))
             _launch_one_group(model, "follow_light", frame)
             for name in ("score_pixels", "pool_evidence"):
-                model.launch(name, frame, grid=_grid(model, name, width, height))
-            cells = _grid(model, "survey_cells", _parts(width, CELL), _parts(height, CELL))
+                model.launch(name, frame, grid=model.grid_over(name, width, height))
+            cells = model.grid_over("survey_cells", parts(width, CELL), parts(height, CELL))
             model.launch("survey_cells", frame, grid=cells)
             _launch_one_group(model, "judge_blobs", frame)
             for name in ("trim_mask", "count_votes") if scale > 1 else ("trim_mask",):
-                model.launch(name, frame, grid=_grid(model, name, width, height))
+                model.launch(name, frame, grid=model.grid_over(name, width, height))
             model.launch("write_mask", frame)
             if step.learns:
-                model.put_off("learn_pixels", frame, _grid(model, "learn_pixels", width, height))
+                model.put_off("learn_pixels", frame, model.grid_over("learn_pixels", width, height))
 
     def _launch_adoption(self, model: Model, job: Job) -> None:
         steps = [self.CONSTANTS._replace(first_age=_AGE_OF_A_GIVEN_BACKGROUND)]
         self._launch(model, job._replace(steps=steps, packed_steps=model.pack(steps)))
-
-
-def _grid(model: Model, kernel: str, width: int, height: int) -> Grid:
-    """A work-item for each row on a CPU, and for each of width x height places on a GPU."""
-    if model.runtime.tuning.lanes > 1:
-        return Grid((1, height), (1, 1))
-    across = min(2 * BLOCK, model.largest_group(kernel))
-    down = model.largest_group(kernel) // across
-    return Grid((_parts(width, across) * across, _parts(height, down) * down), (across, down))
 
 
 def _launch_one_group(model: Model, kernel: str, job: Job) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from clbgs.algorithms.zivkovic import ZivkovicSubtractor
 from clbgs.frames import FrameFormat
 from clbgs.model import Counters, Design
-from clbgs.opencl.planes import Plane
+from clbgs.opencl.planes import Plane, parts
 from clbgs.parameters import Parameter
 
 _RINGS = ("short", "mid", "long")
@@ -114,8 +114,8 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
         ring = _RINGS[number]
         clock, draws = int(counters[f"{ring}_clock"]), int(counters[f"{ring}_draws"])
         phases = int(counters[f"{ring}_phases"]) or 1
-        first_lot = _LOTS if clock > _LAST_PHASE else min(_LOTS, -(-clock * _LOTS // phases))
-        end_lot = _LOTS if clock >= _LAST_PHASE else min(_LOTS, -(-(clock + 1) * _LOTS // phases))
+        first_lot = _LOTS if clock > _LAST_PHASE else min(_LOTS, parts(clock * _LOTS, phases))
+        end_lot = _LOTS if clock >= _LAST_PHASE else min(_LOTS, parts((clock + 1) * _LOTS, phases))
         length = self.nSamples
         slot, next_slot = number * length + draws % length, number * length + (draws + 1) % length
         return _draw(self.seed, number, draws), first_lot, end_lot if learns else first_lot, slot, next_slot

@@ -17,7 +17,7 @@ from clbgs.errors import require_cv2
 from clbgs.frames import FrameFormat
 from clbgs.opencl.devices import kind_of
 from clbgs.opencl.loader import cl, cl_array
-from clbgs.opencl.planes import Array
+from clbgs.opencl.planes import Array, parts
 from clbgs.subtractor import BackgroundSubtractor
 
 BLOCK = 16
@@ -89,7 +89,7 @@ def time_algorithm(
     """One result for each interface. Each ratio is the median over the blocks."""
     source, subtractor = workload.blocks(), workload.subtractor(algorithm, device)
     peers = _peers(algorithm, workload, device)
-    for block in islice(source, -(-warm_up_frames // BLOCK)):
+    for block in islice(source, parts(warm_up_frames, BLOCK)):
         subtractor.applyBatch(block)
         for peer in peers.values():
             peer(block)()

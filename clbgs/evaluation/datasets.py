@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from clbgs.errors import FileError, require_cv2
+from clbgs.image_files import IMAGE_SUFFIXES, read_image
 from clbgs.opencl.planes import Array
 
 SHADOW, OUTSIDE, UNKNOWN, FOREGROUND = 50, 85, 170, 255
 
-_IMAGE = r"\.(?:jpe?g|png|bmp|tiff?|p[bgpn]m|webp|jp2)"
+_IMAGE = f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
 _VIDEO = r"input\.(?:avi|mkv|mp4|m4v|mov|mpe?g|webm|wmv|flv|m?ts|m2ts|ogv|y4m|mjpe?g|h26[45]|gif|3gp|asf|nut|mxf)"
 _DEEPEST = 3  # dataset2014/dataset/category/sequence
 _LAYOUT = (
@@ -51,7 +52,7 @@ class LabelledSequence:
     def footage(self, *, grey: bool = False, scale: int = 1) -> Footage:
         """8-bit frames up to the last scored one, made grey or `scale` times as wide and high on request."""
         cv2, last = require_cv2("Reading a sequence"), max(self.labels)
-        roi = None if self.roi is None else _read_image(self.roi, grey=True)
+        roi = None if self.roi is None else _read_8_bits(self.roi, grey=True)
         size = None
         for number, frame in self._frames():
             size = size or frame.shape[:2]
@@ -68,7 +69,7 @@ class LabelledSequence:
 
     def _frames(self) -> Iterator[tuple[int, Array]]:
         if isinstance(self.source, dict):
-            yield from ((number, _read_image(path)) for number, path in self.source.items())
+            yield from ((number, _read_8_bits(path)) for number, path in self.source.items())
             return
         capture = require_cv2("Reading a sequence").VideoCapture(str(self.source))
         for number in count():
@@ -82,7 +83,7 @@ class LabelledSequence:
 
     def _read_labels(self, number: int, size: tuple[int, ...], roi: Array | None) -> Array:
         path = self.labels[number]
-        labels = _read_image(path, grey=True)
+        labels = _read_8_bits(path, grey=True)
         _check_size(labels, size, str(path))
         if labels.max() not in (0, SHADOW, OUTSIDE, UNKNOWN, FOREGROUND):
             raise FileError(
@@ -159,16 +160,12 @@ def _list_frames(folder: Path, labels: dict[int, Path]) -> dict[int, Path]:
     return frames
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as failure:
-        raise FileError(f"Cannot read {path}: {failure.strerror}") from failure
-
-
 def read_span(path: Path) -> tuple[int, int]:
     """The first and last scored frame in a temporalROI.txt."""
-    content = _read_bytes(path)
+    try:
+        content = path.read_bytes()
+    except OSError as failure:
+        raise FileError(f"Cannot read {path}: {failure.strerror}") from failure
     text = content.decode(json.detect_encoding(content), errors="replace")
     span = re.fullmatch(r"\s*(\d{1,18})\s+(\d{1,18})\s*", text)
     if span is None or int(span[1]) > int(span[2]):
@@ -176,13 +173,8 @@ def read_span(path: Path) -> tuple[int, int]:
     return int(span[1]), int(span[2])
 
 
-def _read_image(path: Path, *, grey: bool = False) -> Array:
-    # cv2.imread cannot open every path on Windows.
-    cv2, content = require_cv2("Reading a sequence"), np.frombuffer(_read_bytes(path), np.uint8)
-    mode = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)
-    image: Array | None = cv2.imdecode(content, mode) if content.size else None
-    if image is None:
-        raise FileError(f"Cannot read {path}: it is damaged, or not a picture")
+def _read_8_bits(path: Path, *, grey: bool = False) -> Array:
+    image = read_image(path, grey=grey)
     if image.dtype != np.uint8:
         raise FileError(f"{path} holds {image.dtype} values, and a sequence's pictures must have 8 bits")
     return image

@@ -36,7 +36,7 @@ class Plane:
         return self.layers, self.depth, height, width
 
     def device_bytes(self, height: int, width: int, lanes: int) -> int:
-        return self.layers * self.depth * height * _padded(width, lanes) * np.dtype(self.dtype).itemsize
+        return self.layers * self.depth * height * parts(width, lanes) * lanes * np.dtype(self.dtype).itemsize
 
     def to_device_layout(self, neutral: Array, destination: Array, lanes: int) -> None:
         height, width = neutral.shape[2:]
@@ -52,7 +52,7 @@ class Plane:
 
     def _tiled(self, memory: Array, height: int, width: int, lanes: int) -> Array:
         """A view of (layer, value, row, tile, lane). It mirrors `place` in kernels/pixels.cl."""
-        values, across = memory.view(self.dtype), _padded(width, lanes) // lanes
+        values, across = memory.view(self.dtype), parts(width, lanes)
         if lanes == 1:
             return values.reshape(self.layers, self.depth, height, across, 1)
         return values.reshape(self.layers, height, across, self.depth, lanes).transpose(0, 3, 1, 2, 4)
@@ -89,11 +89,12 @@ class PerTile:
     depth: int = 1
 
     def device_bytes(self, height: int, width: int, lanes: int) -> int:
-        return self.depth * height * (_padded(width, lanes) // lanes) * np.dtype(self.dtype).itemsize
+        return self.depth * height * parts(width, lanes) * np.dtype(self.dtype).itemsize
 
 
-def _padded(width: int, lanes: int) -> int:
-    return -(-width // lanes) * lanes
+def parts(length: int, part: int) -> int:
+    """How many parts of this size cover the length."""
+    return -(-length // part)
 
 
 def check_fit(device: cl.Device, sizes: Iterable[int], advice: str) -> None:

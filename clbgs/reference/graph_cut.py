@@ -1,6 +1,7 @@
-"""The labelling problem of Cheng et al. 2011, Eqs. 25 to 27, and the paper's approximate solver."""
+"""The labelling problem of Cheng et al. 2011, Eqs. 25 to 27, its exact solution, and the paper's approximate one."""
 
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,15 @@ class CutProblem:
         own = np.maximum(np.where(foreground, -self.surplus, self.surplus), 0).sum()
         across = self.right[:, :-1][foreground[:, :-1] != foreground[:, 1:]].sum()
         return float(own + across + self.down[:-1][foreground[:-1] != foreground[1:]].sum())
+
+    def cut_exactly(self) -> tuple[float, Flags]:
+        """The least energy, and the largest foreground that has it, by PyMaxflow from the [test] extra."""
+        graph = import_module("maxflow").Graph[float]()
+        nodes = graph.add_grid_nodes(self.surplus.shape)
+        graph.add_grid_edges(nodes, self.right, [[0, 0, 0], [0, 0, 1], [0, 0, 0]], symmetric=True)
+        graph.add_grid_edges(nodes, self.down, [[0, 0, 0], [0, 0, 0], [0, 1, 0]], symmetric=True)
+        graph.add_grid_tedges(nodes, np.maximum(self.surplus, 0), np.maximum(-self.surplus, 0))
+        return graph.maxflow(), ~graph.get_grid_segments(nodes)
 
     def cut_in_steps(self, steps: int) -> Flags:
         """That many parallel push-relabel steps towards the sink, and as many back."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clbgs.model import Design, Grid, Job, Model
-from clbgs.opencl.planes import PerTile, Plane
+from clbgs.opencl.planes import PerTile, Plane, parts
 
 # The integer capacity of an edge between equal colours. All costs are rounded on that scale.
 STRONGEST_EDGE = 4000
@@ -60,7 +60,7 @@ def launch_cut(model: Model, job: Job, costs: CutCosts, iterations: int) -> None
 def _launch_exact(model: Model, job: Job) -> None:
     workers, part = model.largest_group("cut_exactly"), (0, 0)
     for region in _region_sizes(model):
-        across, down = -(-model.format.width // region[0]), -(-model.format.height // region[1])
+        across, down = parts(model.format.width, region[0]), parts(model.format.height, region[1])
         model.launch("cut_exactly", job, *region, *part, grid=Grid((across * workers, down), (workers, 1)))
         if across == down == 1:
             return
@@ -73,7 +73,7 @@ def _region_sizes(model: Model) -> list[tuple[int, int]]:
     if model.runtime.tuning.lanes == 1:
         return [*((side, side) for side in _GPU_REGION_SIDES), (width, height)]
     strips = _STRIPS_PER_CORE * model.runtime.compute_units
-    return [(width, -(-height // strips)), (width, height)]
+    return [(width, parts(height, strips)), (width, height)]
 
 
 def _launch_steps(model: Model, job: Job, iterations: int) -> None:

@@ -7,50 +7,19 @@ from collections.abc import Generator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
-from clbgs.errors import FileError, require_cv2
-from clbgs.opencl.planes import Array
-
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", ".pbm", ".jp2", ".tif", ".tiff"}
+from clbgs.image_files import IMAGE_SUFFIXES, read_image
 
 
 def is_image(path: Path) -> bool:
     # Hidden files include the ._frame1.png that macOS leaves on other disks.
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
 
 
 def natural_order(path: Path) -> list[str | int]:
     """A sort key that puts frame2 before frame10."""
     parts = re.split(r"(\d+)", str(path.with_suffix("")).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def map_file(path: Path) -> Array:
-    """For cv2's decoders, since its readers fail on accents in Windows. Mapped, since a stack may exceed memory."""
-    try:
-        return np.memmap(path, np.uint8, "r")
-    except OSError as failure:
-        raise FileError(f"Cannot read {path}: {failure.strerror}") from None
-    except ValueError:
-        raise FileError(f"Cannot read {path}: it is empty") from None
-
-
-def to_bgr(pixels: Array) -> Array:
-    return np.dstack([pixels] * 3) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
-
-
-def read_image(path: Path) -> Array:
-    """Upright BGR at the file's own depth, without alpha."""
-    cv2, data = require_cv2("Reading images"), map_file(path)
-    try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise FileError(f"Cannot read {path}: it is cut short, damaged, too large or not an image")
-    return to_bgr(pixels)
 
 
 class Images(Source):

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Generator
 from pathlib import Path
 
-from clbgs.cli.footage.images import map_file, to_bgr
 from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
 from clbgs.errors import require_cv2
+from clbgs.image_files import map_file, to_bgr
 from clbgs.opencl.planes import Array
 
 STACK_SUFFIXES = (".tif", ".tiff")

@@ -12,9 +12,9 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from clbgs.cli.footage.addresses import printable
-from clbgs.cli.footage.images import to_bgr
 from clbgs.cli.footage.source import DEFAULT_RATE, Frame, Source
 from clbgs.errors import require_cv2
+from clbgs.image_files import to_bgr
 from clbgs.opencl.planes import Array
 
 NETWORK_TIMEOUT = 15.0
@@ -51,7 +51,8 @@ class _Video(Source):
             raise self.unreadable("it holds no video")
         if stream.codec_context is None:
             raise self.unreadable("FFmpeg has no decoder for its codec")
-        stream.thread_type = "AUTO" if self.path else "SLICE"  # a thread per frame would delay live pictures
+        # A thread per frame would delay live pictures.
+        stream.codec_context.thread_type = "AUTO" if self.path else "SLICE"
         self.rate = self._forced_rate or float(stream.guessed_rate or DEFAULT_RATE)
         stated_end = _stated_end(container, stream)
         self.length = stream.frames or round(stated_end * float(stream.guessed_rate or 0)) or None
@@ -77,7 +78,7 @@ class VideoFile(_Video):
         self.path = Path(name).absolute()  # FFmpeg would read "12:30.mp4" as a protocol
 
     def _open(self) -> InputContainer:
-        return av.open(str(self.path), metadata_errors="replace")
+        return _open_input(str(self.path))
 
 
 class Stream(_Video):
@@ -86,8 +87,16 @@ class Stream(_Video):
         self._address = address
 
     def _open(self) -> InputContainer:
-        options = {"rtsp_flags": "prefer_tcp"}
-        return av.open(self._address, container_options=options, timeout=NETWORK_TIMEOUT, metadata_errors="replace")
+        options = {"rtsp_flags": "prefer_tcp"} if self._address.startswith("rtsp") else {}
+        return _open_input(self._address, container_options=options, timeout=NETWORK_TIMEOUT)
+
+
+def _open_input(name: str, **how: Any) -> InputContainer:
+    # Before 19, which needs Python 3.12, PyAV would refuse a file whose tags are not UTF-8.
+    if int(av.__version__.split(".")[0]) < 19:
+        how["metadata_errors"] = "replace"
+    container: InputContainer = av.open(name, "r", **how)
+    return container
 
 
 def _stated_end(container: InputContainer, stream: av.VideoStream) -> float:

@@ -74,6 +74,11 @@ class Destinations:
                 if not overwrite and (not is_folder or any(path.iterdir())):
                     raise FileError(f"{path} already exists. Pass --overwrite to replace it.")
 
+    def remarks(self, frames: int) -> list[str]:
+        """On older PNGs in the folder of masks. They stay, since they may be the first part of a resumed run."""
+        older = sum(1 for _ in self.masks.glob("*.png")) - frames if self.masks and self._is_folder("masks") else 0
+        return [f"{self.masks} also holds {older} PNGs that this run did not write."] if older > 0 else []
+
     def open(self, stack: ExitStack, source: Source, subtractor: BackgroundSubtractor) -> dict[str, Write]:
         """What to call for each frame, by name. Leaving `stack` completes every output."""
         video, name = partial(ResultVideo, rate=source.rate), source.path.name if source.path else source.label

@@ -40,20 +40,20 @@ class VideoWriter:
         nominal = Fraction(rate).limit_denominator(1001) or Fraction(1, 1001)
         stream = self._container.add_stream(encoding.codec, nominal, dict(encoding.options))
         assert isinstance(stream, av.VideoStream)
-        self._stream = stream
+        self._stream, self._codec = stream, stream.codec_context
         self._keeps_times = kind != "avi"
         self._tick = {"avi": 1 / nominal, "matroska": Fraction(1, 1000)}.get(kind, Fraction(1, 90_000))
-        stream.codec_context.time_base = stream.time_base = self._tick
-        stream.thread_type = "AUTO"
+        self._codec.time_base = stream.time_base = self._tick
+        self._codec.thread_type = "AUTO"
         self._period = max(1, round(1 / nominal / self._tick))
         self._start, self._ticks, self._closed = 0.0, -1, False
 
     def add(self, pixels: Array, time: float) -> None:
         if self._ticks < 0:
             self._start = time
-            height, width = self._stream.height, self._stream.width = pixels.shape[:2]
+            height, width = self._codec.height, self._codec.width = pixels.shape[:2]
             # Every player takes 4:2:0, but it has no odd sizes.
-            self._stream.pix_fmt = "gray" if pixels.ndim == 2 else "yuv444p" if height % 2 or width % 2 else "yuv420p"
+            self._codec.pix_fmt = "gray" if pixels.ndim == 2 else "yuv444p" if height % 2 or width % 2 else "yuv420p"
         picture = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "bgr24")
         self._ticks = max(self._ticks + 1, round((time - self._start) / self._tick) if self._keeps_times else 0)
         picture.pts, picture.time_base = self._ticks, self._tick

@@ -66,6 +66,7 @@ class Pipeline:
             raise FileError(
                 f"{failure}. The run ended at frame {self._report.last_frame}, and what was written is kept{kept}."
             ) from None
+        self._report.remarks += destinations.remarks(self._report.frames)
         return self._report
 
     def _should_stop(self) -> bool:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from clbgs.algorithms import DEFAULT_ALGORITHM, find_algorithm, loadModel
-from clbgs.cli.footage.images import read_image
 from clbgs.cli.footage.source import Frame
 from clbgs.cli.parameter_options import check_parameters_apply
 from clbgs.errors import FrameError, ParameterError
+from clbgs.image_files import read_image
 from clbgs.opencl.planes import Array
 from clbgs.subtractor import BackgroundSubtractor
 
