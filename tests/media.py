@@ -33,10 +33,10 @@ def moving_square(length=24, size=(48, 64), seed=0):
 def write_video(path, frames, codec="ffv1", layout="bgr0", *, milliseconds=None, rotation=0, options=None):
     with av.open(str(Path(path).absolute()), "w", container_options=options or {}) as container:
         stream = container.add_stream(codec, 10)
-        codec = stream.codec_context
-        codec.height, codec.width, codec.pix_fmt = *frames[0].shape[:2], layout
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames[0].shape[:2], layout
         if milliseconds:
-            codec.time_base = Fraction(1, 1000)
+            context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):

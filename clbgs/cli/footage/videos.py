@@ -68,6 +68,8 @@ class _Video(Source):
                 yield Frame(number, seconds, converter.convert(picture))
         if decoder.reached < stated_end - max(0.1, 1.5 / float(stream.guessed_rate or 1)):
             raise self.unreadable(f"it is cut short, at {decoder.reached:.1f} s of {stated_end:.1f} s")
+        if container.format.name == "rtsp" and not container.duration:  # to FFmpeg, a camera that hangs up has ended
+            raise self.unreadable("the connection broke off")
         if decoder.first_damage is not None and self.path is not None:  # networks drop packets as a matter of course
             raise self.unreadable(f"it is cut short or damaged near frame {decoder.first_damage}")
 
