@@ -147,6 +147,9 @@ class Engine:
     def request_masks(self, link: Link) -> None:
         """Starts the download, and behind it the work that the masks did not need."""
         link.request()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         if self._model is not None:
             self._model.catch_up()
 
@@ -226,6 +229,7 @@ class Engine:
             self.enqueue(algorithm, frames, upload, length, known, masks.base_data, rate, done)
             done += length
         finished = cl.enqueue_marker(self.runtime.queue)
+        self._catch_up()
         self.runtime.queue.flush()
         masks.add_event(finished)
         if masks.queue is not None and masks.queue != self.runtime.queue:

@@ -1,7 +1,6 @@
 """One model on a device: its planes, its kernels, and how they are launched."""
 
 import struct
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -115,7 +114,11 @@ class Model:
         self._kernels: dict[str, _Kernel] = {}
         self._last_packed: dict[type, tuple[Sequence[Step], cl.Buffer]] = {}
         self._put_off: tuple[str, Job, Grid] | None = None
-        weakref.finalize(self, _release_when_idle, runtime.queue, self._planes)
+
+    def __del__(self) -> None:
+        """Waits until no kernel uses the planes: on a CPU they are NumPy's memory, not the driver's."""
+        if not is_unsafe_child():
+            self.runtime.queue.finish()
 
     def read(self, name: str) -> Array:
         """A plane in the neutral layout."""
@@ -173,10 +176,12 @@ class Model:
         cl.enqueue_nd_range_kernel(self.runtime.queue, kernel, items, group, None, job.events)
 
     def put_off(self, name: str, job: Job, grid: Grid) -> None:
-        """Launches a kernel that uses only the planes, but behind the masks' download, so that nobody waits for it."""
+        """Holds back a kernel that uses only the planes, so that the masks' download can go ahead of it."""
+        self.catch_up()
         self._put_off = name, job._replace(frames=None, roi=None, known=None, output=None, events=[]), grid
 
     def catch_up(self) -> None:
+        """Launches the kernel that was put off. Every other launch and read does this first."""
         if self._put_off is not None:
             (name, job, grid), self._put_off = self._put_off, None
             self.launch(name, job, grid=grid)
@@ -208,9 +213,3 @@ class Model:
         across = min(_GROUP_WIDTH, largest_group)
         down = largest_group // across
         return Grid((parts(width, across) * across, parts(height, down) * down), (across, down))
-
-
-def _release_when_idle(queue: cl.CommandQueue, planes: object) -> None:
-    """Holds `planes` until no kernel uses them: on a CPU they are NumPy's memory, not the driver's."""
-    if not is_unsafe_child():
-        queue.finish()

@@ -158,6 +158,7 @@ INLINE void subtract_tile(global words *kept, Tile tile, Video video, int frame,
 INLINE bool subtract_quiet_tile(global words *kept, Tile tile, Video video, int frame, Step step) {
     const Pixels pixels = load_pixels(unmasked(video), frame, tile);
     Tally tally = {0};
+    // In a ring of one, the next slot is the same slot, which must not vote twice.
     UNROLLED for (int turn = 0; turn < 2 * RINGS - 1; turn += RING_LENGTH > 1 ? 1 : 2) {
         const int slot = turn % 2 ? step.rings[turn / 2].next_slot : step.rings[turn / 2].slot;
         fetch_slot(kept, tile_ahead(tile), slot);

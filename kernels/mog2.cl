@@ -199,7 +199,8 @@ INLINE void fetch_gaussian(Mixture mixture, int mode) {
 INLINE void fetch_quiet_state(Mixture mixture) {
     mixture.tile = tile_ahead(mixture.tile);
     fetch_gaussian(mixture, 0);
-    if (mixture.tile.x % 16 == 0) UNROLLED for (int mode = 0; mode < USUAL_MODES; mode++) fetch_early(&WEIGHT(mode));
+    if (mixture.tile.x * sizeof(float) % 64) return;  // these weights share a cache line with the last tile's
+    UNROLLED for (int mode = 0; mode < USUAL_MODES; mode++) fetch_early(&WEIGHT(mode));
 }
 
 INLINE bool subtract_quiet_tile(Mixture mixture, global uchars *mode_counts, Video video, int frame, Step step) {

@@ -36,8 +36,9 @@ INLINE Tile tile_at(Video video, int x, int y) {
 }
 
 // The tile whose memory is worth asking for now. It may be past the end, so it must not be read.
+#define PIXELS_AHEAD 96
 INLINE Tile tile_ahead(Tile tile) {
-    tile.index += 96 / LANES;
+    tile.index += PIXELS_AHEAD / LANES;
     return tile;
 }
 
@@ -56,23 +57,23 @@ INLINE Tile tile_ahead(Tile tile) {
 
 // `shortcut` deals with a whole tile that is plain background, and tells whether it was. `full_step` does any tile.
 // On a CPU the shortcuts get a loop of their own, which fits the registers, while the other tiles' state arrives.
-#define STRETCH 64
+#define TILES_PER_ROUND 64
 #if LANES == 1
 #define QUIET_TILES_FIRST(tile, video, shortcut, full_step) FOR_EACH_TILE(tile, video) full_step
 #else
-#define QUIET_TILES_FIRST(tile, video, shortcut, full_step)                                          \
-    for (int x = 0; x < video.width;) {                                                              \
-        int put_off[STRETCH + 1], count = 0;                                                         \
-        for (const int end = lesser(x + STRETCH * LANES, video.width & -LANES); x < end; x += LANES) { \
-            Tile tile = tile_at(video, x, get_global_id(1));                                         \
-            tile.pixels = LANES;                                                                     \
-            if (is_masked(video, tile) || !(shortcut)) put_off[count++] = x;                         \
-        }                                                                                            \
-        if (x < video.width && x + LANES > video.width) put_off[count++] = x, x = video.width;       \
-        for (int index = 0; index < count; index++) {                                                \
-            const Tile tile = tile_at(video, put_off[index], get_global_id(1));                      \
-            full_step;                                                                               \
-        }                                                                                            \
+#define QUIET_TILES_FIRST(tile, video, shortcut, full_step)                                                    \
+    for (int x = 0; x < video.width;) {                                                                        \
+        int busy[TILES_PER_ROUND + 1], count = 0;                                                              \
+        for (const int end = lesser(x + TILES_PER_ROUND * LANES, video.width & -LANES); x < end; x += LANES) { \
+            Tile tile = tile_at(video, x, get_global_id(1));                                                   \
+            tile.pixels = LANES;                                                                               \
+            if (is_masked(video, tile) || !(shortcut)) busy[count++] = x;                                      \
+        }                                                                                                      \
+        if (x < video.width && x + LANES > video.width) busy[count++] = x, x = video.width;                    \
+        for (int index = 0; index < count; index++) {                                                          \
+            const Tile tile = tile_at(video, busy[index], get_global_id(1));                                   \
+            full_step;                                                                                         \
+        }                                                                                                      \
     }
 #endif
 
@@ -188,7 +189,7 @@ INLINE Video unmasked(Video video) {
     return video;
 }
 
-// On a CPU, compiles the statement a second time for a video that has neither mask.
+// On a CPU, compiles the statement a second time, with `video` redeclared as one that has neither mask.
 #define WITH_OR_WITHOUT_MASKS(video, statement)           \
     if (LANES == 1 || video.roi || video.known) {         \
         statement;                                        \

@@ -41,7 +41,10 @@ def assert_follows_oracle(video, device, settings, learning_rates):
     for (frame, known, colours, judged, fixed), rate in zip(video, cycle(learning_rates)):
         mask = subtractor.apply(frame, learningRate=rate, knownForegroundMask=known)
         np.testing.assert_array_equal(mask.ravel(), np.where(judged, oracle.apply(colours, judged, rate), fixed))
-        kept, channels = np.ascontiguousarray(state_of(subtractor)["kept"]).view(frame.dtype), colours.shape[1]
+        kept, channels = (
+            np.ascontiguousarray(state_of(subtractor)["packed_samples"]).view(frame.dtype),
+            colours.shape[1],
+        )
         np.testing.assert_array_equal(decode(kept[..., :channels]).ravel(), oracle.samples.ravel())
         np.testing.assert_array_equal(kept[..., channels].ravel() != 0, oracle.flags.ravel())
     return subtractor, oracle

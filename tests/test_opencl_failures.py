@@ -242,3 +242,15 @@ def test_without_cv2_only_what_needs_it_is_refused():
                 print("pip install opencv-python" in str(failure))
     """
     assert output_of(code).splitlines() == [A_MASK, "True", "True"]
+
+
+@pytest.mark.parametrize("ending", ["subtractor.clear()", "ctypes.pythonapi.Py_IncRef(ctypes.py_object(subtractor))"])
+def test_a_model_that_is_still_learning_may_be_dropped_or_leaked_at_exit(ending):
+    code = f"""
+        import atexit, ctypes
+        atexit.register(lambda: (print(subtractor.apply(frame).max()), {ending}))
+        import clbgs, numpy
+        frame, subtractor = numpy.zeros((1080, 1920, 3), "uint8"), clbgs.createBackgroundSubtractorASILK(downscale=1)
+        subtractor.apply(frame)
+    """
+    assert output_of(code) == "0"

@@ -170,7 +170,7 @@ def test_the_demo_can_be_run_twice():
 
 
 def test_older_masks_in_a_folder_stay_and_are_counted(video):
-    assert run(video, "--masks", "masks", "--frames", "0-9").stderr == ""
+    assert run(video, "--masks", "masks", "--frames", "0-8", "--background", "masks/still.png").stderr == ""
     note = run(video, "--masks", "masks", "--frames", "0-3", "--overwrite").stderr
-    assert note == "masks also holds 6 PNGs that this run did not write.\n"
+    assert note == "This run did not write 6 of the PNGs in masks.\n"
     assert len(list(Path("masks").iterdir())) == 10

@@ -44,7 +44,9 @@ def camera():
         server.shutdown()
 
 
-def test_a_camera_that_hangs_up_is_a_fault(camera):
+@pytest.mark.parametrize("stated_length", ["", "a=range:npt=0-600\r\n"])
+def test_a_camera_that_hangs_up_is_a_fault(camera, stated_length):
+    camera.description = DESCRIPTION.replace("m=", f"{stated_length}m=")
     assert "broke off" in refusal(camera.address, "--csv", "t.csv")
     assert len(read_rows("t.csv")) >= len(FRAMES) - 1
 

@@ -11,7 +11,7 @@ from clbgs.opencl.planes import Array, Plane, Table, parts
 from clbgs.parameters import Parameter
 from clbgs.subtractor import ScoringSubtractor
 
-# These mirror kernels/asilk_layout.cl.
+# These mirror kernels/asilk_layout.cl, asilk_segment.cl and asilk_restart.cl.
 SLOTS = 5
 BLOCK, CELL, REGION = 16, 4, 16
 NOVELTY_UNITS = 256

@@ -88,7 +88,7 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
         words = math.ceil(packed_bytes / word.itemsize)
         return Design(
             sources=("shadow.cl", "knn.cl"),
-            planes=(Plane("kept", word, layers=len(_RINGS) * self.nSamples, depth=words),),
+            planes=(Plane("packed_samples", word, layers=len(_RINGS) * self.nSamples, depth=words),),
             defines={"RING_LENGTH": self.nSamples, "WORD": "ushort" if word == np.uint16 else "uint", "WORDS": words},
             lower_to_fit="the frame size or nSamples",
             # Each ring's slot is read and written, and two more are read.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clbgs.algorithms.asilk import CELL, NOVELTY_UNITS, REGION, SLOTS, Step
-from clbgs.opencl.planes import Array
+from clbgs.opencl.planes import Array, parts
 from clbgs.reference.asilk_pixels import (
     CLIPPING,
     USUAL_NOVELTY,
@@ -41,7 +41,7 @@ class Asilk:
 
     def __init__(self, planes: Mapping[str, Array], scale: int) -> None:
         self.scale, self.backdrop = scale, np.moveaxis(planes["backdrop"][0], 0, 2).astype(np.float64)
-        width = -(-self.backdrop.shape[1] // scale)
+        width = parts(self.backdrop.shape[1], scale)
         records = _unblocked(planes["records"], width)
         self.slots = Slots(_unblocked(planes["slots"], width) / 64, records[:SLOTS] / 2**15)
         spread, flicker, last_luma, last_cover = records[SLOTS:]
@@ -49,7 +49,7 @@ class Asilk:
         self.cover, self.was_novel = last_cover % 256, last_cover >= 256
         self.held, self.novelty = planes["held"][:, :width].copy(), planes["scores"][:, :width] / -NOVELTY_UNITS
         self.log_gains, self.drifts = planes["log_gains"].astype(np.float64), planes["drifts"].sum(2) / 4096
-        self.suspects = planes["suspects"][:, : -(-width // CELL)].astype(int)
+        self.suspects = planes["suspects"][:, : parts(width, CELL)].astype(int)
         age, doubt, grey, frames_seen, flooded, *steadiness = map(int, planes["status"])
         self.status = Status(age, doubt, bool(grey), frames_seen, bool(flooded), steadiness)
 

@@ -1,6 +1,7 @@
 """Video files and network streams, decoded by FFmpeg."""
 
 import errno
+import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -68,7 +69,8 @@ class _Video(Source):
                 yield Frame(number, seconds, converter.convert(picture))
         if decoder.reached < stated_end - max(0.1, 1.5 / float(stream.guessed_rate or 1)):
             raise self.unreadable(f"it is cut short, at {decoder.reached:.1f} s of {stated_end:.1f} s")
-        if container.format.name == "rtsp" and not container.duration:  # to FFmpeg, a camera that hangs up has ended
+        # To FFmpeg, a camera that hangs up has ended. A recording states its length, though only roughly.
+        if container.format.name == "rtsp" and decoder.reached < 0.9 * (container.duration or math.inf) / av.time_base:
             raise self.unreadable("the connection broke off")
         if decoder.first_damage is not None and self.path is not None:  # networks drop packets as a matter of course
             raise self.unreadable(f"it is cut short or damaged near frame {decoder.first_damage}")

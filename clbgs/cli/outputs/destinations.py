@@ -76,8 +76,11 @@ class Destinations:
 
     def remarks(self, frames: int) -> list[str]:
         """On older PNGs in the folder of masks. They stay, since they may be the first part of a resumed run."""
-        older = sum(1 for _ in self.masks.glob("*.png")) - frames if self.masks and self._is_folder("masks") else 0
-        return [f"{self.masks} also holds {older} PNGs that this run did not write."] if older > 0 else []
+        if self.masks is None or not self._is_folder("masks"):
+            return []
+        outputs = set(map(_identity, self.named().values()))
+        older = sum(_identity(path) not in outputs for path in self.masks.glob("*.png")) - frames
+        return [f"This run did not write {older} of the PNGs in {self.masks}."] if older > 0 else []
 
     def open(self, stack: ExitStack, source: Source, subtractor: BackgroundSubtractor) -> dict[str, Write]:
         """What to call for each frame, by name. Leaving `stack` completes every output."""
