@@ -85,14 +85,14 @@ INLINE floats aged_weight(Mixture mixture, int mode, Step step) {
 // What a live mode keeps of its weight. Each one that is pruned ends the pixel's turn a mode sooner, as in cv2.
 INLINE floats prune(Survivors *survivors, truth live, floats weight, Step step) {
     const truth pruned = live & (weight < step.prune);
-    const floats kept = live & !pruned ? weight : (floats)0.0f;
+    const floats kept = (live & !pruned) ? weight : (floats)0.0f;
     survivors->modes -= pruned & 1;
     survivors->total += kept;
     return kept;
 }
 
 INLINE floats normaliser_of(floats total) {
-    return (total > FLT_EPSILON) | (total < -FLT_EPSILON) ? 1.0f / total : (floats)0.0f;
+    return ((total > FLT_EPSILON) | (total < -FLT_EPSILON)) ? 1.0f / total : (floats)0.0f;
 }
 
 typedef struct {
