@@ -92,8 +92,8 @@ WORKERS = """
 
 
 def test_workers_of_every_kind_get_the_chosen_algorithm(tmp_path):
-    # Importing scikit-learn adds "loky" in this process, and not in the program.
-    places = [*(method for method in multiprocessing.get_all_start_methods() if method != "loky"), "here"]
+    # Importing scikit-learn adds joblib's "loky" methods in this process, and not in the program.
+    places = [*(method for method in multiprocessing.get_all_start_methods() if "loky" not in method), "here"]
     result = python(*EXEC, "--algorithm", "silk", write(tmp_path / "workers.py", WORKERS), *places)
     assert outcome(result) == (0, "<BackgroundSubtractorSILK() in place of KNN>\n" * len(places), "")
 
