@@ -211,7 +211,8 @@ INLINE bool subtract_quiet_tile(Mixture mixture, global uchars *mode_counts, Vid
     const ints modes = to_ints(mode_counts[tile.index]);
     const truth quiet = pixels.judged & (modes > 0) & (modes <= USUAL_MODES) & fit.matches & fit.is_near;
     if (any_lane(!quiet) || step.background_ratio <= 0.0f) {
-        UNROLLED for (int mode = 1; mode < USUAL_MODES; mode++) fetch_gaussian(mixture, mode);
+        UNROLLED for (int mode = 1; mode < USUAL_MODES; mode++)
+            fetch_gaussian(mixture, any_lane(mode < modes) ? mode : 0);
         return false;
     }
     mode_counts[tile.index] = to_uchars(any_lane(modes > FEW_MODES)

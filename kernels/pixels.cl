@@ -57,7 +57,7 @@ INLINE Tile tile_ahead(Tile tile) {
 
 // `shortcut` deals with a whole tile that is plain background, and tells whether it was. `full_step` does any tile.
 // On a CPU the shortcuts get a loop of their own, which fits the registers, while the other tiles' state arrives.
-#define TILES_PER_ROUND 64
+#define TILES_PER_ROUND 16
 #if LANES == 1
 #define QUIET_TILES_FIRST(tile, video, shortcut, full_step) FOR_EACH_TILE(tile, video) full_step
 #else
