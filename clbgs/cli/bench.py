@@ -40,7 +40,7 @@ _LARGEST_FOR_ILK = 640 * 480
 @click.option("--scene", help="Synthetic scenes: quiet, busy.  [default: quiet, or none if VIDEO is given]")
 @click.option("--upkeep", "with_upkeep", is_flag=True, help="Also time first calls, backgrounds, saving and loading.")
 @click.option("--soak", is_flag=True, help="Also measure memory growth over 1,000 instances and 100,000 frames.")
-@click.option("--full", is_flag=True, help="Default to everything, from 160x120 to 3840x2160. Takes an hour on a CPU.")
+@click.option("--full", is_flag=True, help="Default to everything, from 160x120 to 3840x2160. Takes hours on a CPU.")
 @click.option("--warm-up", type=click.IntRange(min=0), default=256, help="Frames before the timing starts.")
 @click.option("--blocks", type=click.IntRange(min=1), default=15, help="Timed blocks of 16 frames.")
 @click.option("--device", help="gpu, cpu, an index, or part of a name.")
