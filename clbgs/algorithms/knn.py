@@ -85,7 +85,7 @@ class BackgroundSubtractorKNN(ZivkovicSubtractor):
     def _design(self, frames: FrameFormat) -> Design:
         packed_bytes = (frames.channels + 1) * frames.sample_type.itemsize
         word = np.dtype(np.uint16 if packed_bytes == 2 else np.uint32)
-        words = math.ceil(packed_bytes / word.itemsize)
+        words = parts(packed_bytes, word.itemsize)
         return Design(
             sources=("shadow.cl", "knn.cl"),
             planes=(Plane("packed_samples", word, layers=len(_RINGS) * self.nSamples, depth=words),),

@@ -170,8 +170,8 @@ class Asilk:
             low, high = (np.take(votes, first + offset, axis, mode="clip") for offset in (0, 1))
             votes = low * 2 * self.scale + (high - low) * np.expand_dims(part, 1 - axis)
         dimmed, alike = shaded
-        parts = np.where(dimmed & (box(dimmed, 4) >= box(shown, 4)), 5, 2)
-        in_shadow = enlarged(parts * box(alike, 2) > box_area(alike, 2), self.scale, votes.shape)
+        parts_of_area = np.where(dimmed & (box(dimmed, 4) >= box(shown, 4)), 5, 2)
+        in_shadow = enlarged(parts_of_area * box(alike, 2) > box_area(alike, 2), self.scale, votes.shape)
         return np.where(in_shadow, 127, 255 * (votes > 0))
 
     def _forget(self) -> None:
