@@ -10,6 +10,9 @@ SLOTS, CUES, RESULTS = 4, 28, 2
 LEVEL_UNITS, SHARE_UNITS, AGE_UNITS, SCORE_UNITS = 64, 16384, 16, 256
 # The judge's results are log odds of an object and of a shadow, plus this, so that a quiet cell's zeros say no.
 ODDS_OFFSET = 10
+# Log odds by which learning doubts the judge. Going on where it is unsure dissolves a false patch, before the model
+# that is frozen under the patch comes to bear it out.
+CAUTION = 1.2
 
 JUDGE = (
     Layer(2, 16),

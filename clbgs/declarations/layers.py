@@ -4,8 +4,14 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
+from clbgs.support.arrays import Array
+
 CELL_LEVEL = 3  # a cell, the unit that is judged or skipped, is this many halvings of a pixel
 CELL = 1 << CELL_LEVEL
+# The input and every map hold 16-bit multiples of 1 / VALUE_UNITS, limited to GREATEST_VALUE of them either way.
+VALUE_UNITS, GREATEST_VALUE = 256, 16383
 
 
 class Activity(IntEnum):
@@ -47,3 +53,10 @@ def wire(layers: Sequence[Layer], inputs: int, results: int) -> Iterator[Wiring]
         yield Wiring(layer, level, inputs, channels[level - 1] if layer.spreads else 0)
         level -= layer.spreads
         inputs = channels[level]
+
+
+def weight_shift(weight: Array, bias: Array) -> int:
+    """The most binary places for a layer's weights at which they fit 16 bits, and no sum can pass 32."""
+    rows = np.abs(weight.reshape(len(weight), -1).astype(float))
+    greatest_sum = (rows.sum(1) * GREATEST_VALUE + np.abs(bias.astype(float)) * VALUE_UNITS).max()
+    return int(np.log2(min(0.98 * 2**31 / (greatest_sum + 1), 32767 / (rows.max() + 0.5))))

@@ -5,17 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clbgs.declarations.design import Launch, Program
-from clbgs.declarations.layers import CELL_LEVEL, Activity, Layer, wire
+from clbgs.declarations.layers import CELL_LEVEL, GREATEST_VALUE, VALUE_UNITS, Activity, Layer, weight_shift, wire
 from clbgs.declarations.planes import Constant, Grid, Memory, Table
 from clbgs.support.arrays import Array
 
 GROUP = 16  # output channels that are summed together. A layer has a multiple of it
-BLOCK = 16  # pixels of the input whose values for one channel lie together
+BLOCK = 16  # pixels of the input whose values for a pair of channels lie together
 
 
 def input_table(name: str, grid: Grid, channels: int) -> Table:
-    """For a grid whose sides are multiples of 16, and a multiple of 4 channels."""
-    return Table(name, np.float32, (grid.height, grid.width // BLOCK, channels, BLOCK))
+    """For a grid whose sides are multiples of 16, and a multiple of 4 channels, which lie in pairs."""
+    return Table(name, np.int16, (grid.height, grid.width // BLOCK, channels // 2, BLOCK, 2))
+
+
+def by_pixel(table: Array) -> Array:
+    """An input table's values as rows x columns x channels."""
+    pairs = table.view(np.int32)[..., 0].transpose(0, 1, 3, 2)
+    return np.ascontiguousarray(pairs).reshape(len(table), -1, table.shape[2]).view(np.int16)
 
 
 class Network:
@@ -26,9 +32,10 @@ class Network:
     """
 
     def __init__(self, layers: Sequence[Layer], inputs: int, results: int, weights: Mapping[str, Array]) -> None:
-        self._wirings, self._constants = list(wire(layers, inputs, results)), []
+        self._wirings, self._constants, self._shifts = list(wire(layers, inputs, results)), [], []
         defines = {"GROUP": GROUP, "BLOCK": BLOCK, "CELL_LEVEL": CELL_LEVEL, "RESULTS": results}
-        self._program = Program(("common/numbers.cl", "stages/network.cl"), None, defines, (Activity,))
+        defines |= {"VALUE_UNITS": VALUE_UNITS, "GREATEST_VALUE": GREATEST_VALUE}
+        self._program = Program(("stages/network.cl",), None, defines, (Activity,))
         for number, wiring in enumerate(self._wirings):
             rows = weights[f"{number}.weight"].transpose(0, 2, 3, 1).reshape(wiring.layer.outputs, -1)
             tables = {"weights": np.column_stack([weights[f"{number}.bias"], rows])}
@@ -36,7 +43,14 @@ class Network:
                 rows = np.column_stack([weights[f"{number}.projection_bias"], weights[f"{number}.projection"]])
                 by_child = rows.reshape(wiring.projected, 4, -1).transpose(1, 0, 2).reshape(rows.shape)
                 tables["projection"] = by_child if wiring.level > 1 else rows
-            self._constants.append({name: _grouped(f"{number}.{name}", rows) for name, rows in tables.items()})
+            shifts = [weight_shift(rows[:, 1:], rows[:, 0]) for rows in tables.values()]
+            self._shifts.append(dict(zip(("shift", "projection_shift"), shifts, strict=False)))
+            self._constants.append(
+                {
+                    name: _grouped(f"{number}.{name}", tables[name], shift)
+                    for name, shift in zip(tables, shifts, strict=True)
+                }
+            )
 
     def launches(self, source: Table, cells: Table, results: Table) -> tuple[Launch, ...]:
         """`cells` holds each one's `Activity`. `results` is a float32 picture for each, and zero over other cells."""
@@ -44,10 +58,10 @@ class Network:
         for number, (wiring, constants) in enumerate(zip(self._wirings, self._constants, strict=True)):
             layer, level, inputs, projected = wiring
             grid = full.reduced(2**level)
-            maps[level] = Table(f"map {number}", np.float32, (grid.height + 2, grid.width + 2, layer.outputs))
+            maps[level] = Table(f"map {number}", np.int16, (grid.height + 2, grid.width + 2, layer.outputs))
             writes: dict[str, Memory] = {"target": maps[level]}
             values = {"level": level, "side": layer.side, "inputs": inputs, "outputs": layer.outputs}
-            values["residual"] = wiring.is_residual
+            values |= {"residual": wiring.is_residual, **self._shifts[number]}
             kind = "inner" if number else "first"
             if projected:
                 kind, writes["next"], values["projected"] = (
@@ -71,7 +85,9 @@ class Network:
         return tuple(launches)
 
 
-def _grouped(name: str, rows: Array) -> Constant:
-    """From a row for each output to groups x values x GROUP."""
-    padded = np.pad(rows, ((0, -len(rows) % GROUP), (0, 0)))
-    return Constant(name, padded.reshape(-1, GROUP, rows.shape[1]).transpose(0, 2, 1).astype(np.float32, "C"))
+def _grouped(name: str, rows: Array, shift: int) -> Constant:
+    """From a bias and weights for each output to groups x words x GROUP. The bias makes the shift round."""
+    scaled = np.pad(rows.astype(float), ((0, -len(rows) % GROUP), (0, 0))) * 2**shift
+    biases = (np.rint(scaled[:, :1] * VALUE_UNITS) + 2**shift // 2).astype(np.int32)
+    words = np.hstack([biases, np.rint(scaled[:, 1:]).astype(np.int16, "C").view(np.int32)])
+    return Constant(name, np.ascontiguousarray(words.reshape(-1, GROUP, words.shape[1]).transpose(0, 2, 1)))

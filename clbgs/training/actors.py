@@ -1,15 +1,15 @@
-"""Objects that come, may stop and go on, and may throw a shadow."""
+"""Objects that come, and may stop and go on."""
 
 import numpy as np
 
-from clbgs.evaluation.datasets import FOREGROUND, SHADOW, UNKNOWN
+from clbgs.evaluation.datasets import FOREGROUND, UNKNOWN
 from clbgs.support.arrays import Array
-from clbgs.training.drawing import SIDE, Chance, blurred, channels_first, cv2
+from clbgs.training.drawing import SIDE, Chance, channels_first, cv2
 from clbgs.training.library import Library
+from clbgs.training.traces import Shadow, Trail
 
-# A sharp shadow on plain ground, whose caster is out of view. Nothing tells it from an object.
-LONE_SHADOW = 51
 _SPRITE = 80
+_LARGE = 0.9  # such an actor is not in the first frame, or most of it could never be told from the scene
 
 
 def _figure(chance: Chance, library: Library) -> list[Array]:
@@ -40,18 +40,24 @@ def _figure(chance: Chance, library: Library) -> list[Array]:
     return poses
 
 
-def _is_plain(levels: Array) -> bool:
-    return levels.size > 0 and bool(levels.std() < 0.03 * levels.mean())
-
-
 class Actor:
     """`tiny` makes one of a pixel or a few, as a small object is in a reduced picture.
 
     An `abrupt` one is put down or taken away between two frames, which leaves only its looks to tell it from a ghost.
+    An `escorted` one is kept in view by a moving camera.
     """
 
     def __init__(
-        self, chance: Chance, library: Library, length: int, *, tiny: bool, may_stop: bool, abrupt: bool
+        self,
+        chance: Chance,
+        library: Library,
+        length: int,
+        *,
+        tiny: bool,
+        may_stop: bool,
+        abrupt: bool,
+        escorted: bool,
+        trails: bool,
     ) -> None:
         poses = library.poses(chance, _SPRITE) if library.reels and chance.has(0.4) else _figure(chance, library)
         self.scale = (
@@ -61,10 +67,10 @@ class Actor:
             if chance.has(0.4)
             else chance.scale(0.25, 1.5)
         )
-        if not tiny and chance.has(0.08):
-            self.scale = chance.scale(1.5, 8)
+        if not tiny and chance.has(0.05):
+            self.scale = chance.scale(1.5, 6)
         if abrupt and not tiny:
-            self.scale = chance.scale(1.5, 5) if chance.has(0.05) else chance.scale(0.15, 1)
+            self.scale = chance.scale(1.5, 4) if chance.has(0.08) else chance.scale(0.15, 1)
         plainness = 1.0 if chance.has(0.45 if abrupt else 0.18) else chance.between(0.6, 1) * chance.has(0.25)
         tone, order, light = chance.colour(), chance.rng.permutation(3), chance.scale(0.5, 1.5)
         self._reduction = min(1.0, 2 * self.scale)
@@ -84,6 +90,13 @@ class Actor:
         self._arrives = 0 if chance.has(0.25 if self.scale < 1.5 else 0.05) else chance.index(length)
         if self._arrives == 0 and chance.has(0.4):  # the slower, the more of it is learned as background
             self._velocity = chance.direction() * chance.scale(0.12, 0.8)
+        self._escorted = escorted and self.scale < _LARGE
+        if self._escorted:
+            self._arrives, self._velocity = 0, chance.normal(0.3)
+        if self.scale > _LARGE:
+            self._arrives = int(length * chance.between(0.25, 1)) + 1
+            least_speed = (0.8 * SIDE + 35 * self.scale) / self._arrives
+            self._velocity *= max(1, least_speed / np.hypot(*self._velocity))
         self._leaves = self._arrives + int(chance.maybe(0.5 * may_stop, 3, 1.3 * length))
         self._pops_in = self._arrives > 0 and chance.has(0.15)
         self._vanishes = self._leaves > self._arrives and chance.has(0.25)
@@ -93,22 +106,20 @@ class Actor:
             chance.maybe(0.4, 1, 8),
             chance.normal(0.003, 1)[0] * chance.has(0.4),
         )
-        self._shadow_depth = chance.between(0.08, 0.65) * chance.has(0.45) * (not tiny)
-        self._shadow_tint = (1 + chance.normal(0.06, 3))[:, None, None]
-        self._shadow_shape = np.array(
-            [[1, chance.normal(0.7, 1)[0]], [0, chance.between(0.2, 1) * (-1) ** chance.has(0.3)]]
-        )
-        self._shadow_offset, self._shadow_softness = chance.normal(13 * self.scale), chance.scale(0.4, 5)
-        self._is_only_shadow = self.scale > 0.25 and self._shadow_depth > 0 and chance.has(0.2)
+        self._shadow = Shadow(chance, self.scale) if chance.has(0.5) and not tiny else None
+        self._trail = Trail(chance) if trails and self.scale < 0.7 and not (abrupt or tiny) else None
+        if self._trail and not self._escorted:
+            self._velocity = chance.direction() * chance.scale(0.8, 4) * np.array([1, 0.4])
+        self._is_only_shadow = self.scale > 0.25 and bool(self._shadow) and chance.has(0.2)
         self._first_seen: Array | None = None
         if abrupt:
-            self._arrives = 0 if chance.has(0.4) and self.scale < 1.5 else 1 + chance.index(length)
+            self._arrives = 0 if chance.has(0.4) and self.scale < _LARGE else 1 + chance.index(length)
             self._leaves = self._arrives + int(chance.scale(1, 1.5 * length)) - 1
             self._pops_in, self._vanishes = True, chance.has(0.75)
             self._fidget *= chance.has(0.3)
             self._angle *= chance.has(0.3)
-            self._is_only_shadow = self._shadow_depth > 0 and chance.has(0.4)
-            self._shadow_depth *= self._is_only_shadow or chance.has(0.3)
+            self._is_only_shadow = bool(self._shadow) and chance.has(0.4)
+            self._shadow = self._shadow if self._is_only_shadow or chance.has(0.3) else None
 
     def draw(self, time: int, to_frame: Array, picture: Array, labels: Array) -> None:
         """`to_frame` takes the first frame's pixels to this one's."""
@@ -119,7 +130,11 @@ class Actor:
             self._spot + self._velocity * travel,
             self.scale * float(np.exp(np.clip(self._growth * travel, -0.5, 0.5))),
         )
-        if np.abs(to_frame[:2] @ [*centre, 1] - SIDE / 2).max() > SIDE / 2 + 60 * scale + 2:
+        if self._escorted:
+            centre = np.linalg.solve(to_frame, [*centre, 1])[:2]
+        if self._trail:
+            self._trail.draw(centre, scale * _SPRITE, to_frame, picture)
+        if np.abs(to_frame[:2] @ [*centre, 1] - SIDE / 2).max() > SIDE / 2 + (110 if self._shadow else 60) * scale + 2:
             return
         if self._first_seen is None:
             self._first_seen = centre if time == 0 else centre + np.inf
@@ -131,8 +146,11 @@ class Actor:
             (middle, middle), float(self._angle + self._sway * np.sin(effort)), scale * _SPRITE / len(sprite)
         )
         placing[:, 2] += centre - middle
-        if self._shadow_depth:
-            self._cast_shadow(sprite, placing, centre, to_frame, picture, labels)
+        # Nothing tells an object from the scene until it has moved.
+        is_known = np.abs(centre - self._first_seen).max() > 2
+        if self._shadow:
+            casting = to_frame @ self._shadow.flattening(centre) @ np.vstack([placing, [0, 0, 1]])
+            self._shadow.draw(sprite[..., 3], casting, picture, labels if is_known else None, self._is_only_shadow)
         if self._is_only_shadow:
             return
         drawn = channels_first(cv2.warpAffine(sprite, to_frame[:2] @ np.vstack([placing, [0, 0, 1]]), (SIDE, SIDE)))
@@ -144,22 +162,4 @@ class Actor:
         picture += paint
         edge = max(0.12, 0.5 * float(opacity.max())) if self._tiny else 0.5
         labels[(opacity > 0.5 * edge) & (labels != FOREGROUND)] = UNKNOWN
-        # Nothing tells an object from the scene until it has moved.
-        is_known = np.abs(centre - self._first_seen).max() > 2
         labels[opacity > edge] = FOREGROUND if is_known else UNKNOWN
-
-    def _cast_shadow(
-        self, sprite: Array, placing: Array, centre: Array, to_frame: Array, picture: Array, labels: Array
-    ) -> None:
-        flattening = np.column_stack([self._shadow_shape, centre + self._shadow_offset - self._shadow_shape @ centre])
-        casting = to_frame[:2] @ np.vstack([flattening, [0, 0, 1]]) @ np.vstack([placing, [0, 0, 1]])
-        cast = blurred(
-            cv2.warpAffine(np.ascontiguousarray(sprite[..., 3]), casting, (SIDE, SIDE)), self._shadow_softness
-        )
-        picture *= 1 - self._shadow_depth * self._shadow_tint * cast
-        is_lone = self._is_only_shadow and self._shadow_softness < 1.2 and _is_plain(picture[1][cast > 0.95])
-        assert self._first_seen is not None
-        if np.abs(centre - self._first_seen).max() > 2:
-            labels[(cast * self._shadow_depth > min(0.12, 0.5 * self._shadow_depth)) & (labels == 0)] = (
-                LONE_SHADOW if is_lone else SHADOW
-            )

@@ -33,15 +33,21 @@ class Lighting:
         self._changes = []
         for _ in range((0, 0, 0, 1, 1, 1, 2, 3)[chance.index(8)] * (1 + length // 200)):
             kind = chance.index(4)
-            field = chance.field(chance.scale(25, 120)) * chance.scale(0.03, 0.4) if kind < 2 else None
+            field = chance.field(chance.scale(25, 120)) * chance.scale(0.03, 0.6) if kind < 2 else None
             if kind == 2:
                 field = chance.region(
                     chance.between(0.15, 0.7), chance.scale(25, 120), chance.scale(2, 30)
                 ) * chance.normal(0.35, 1)
-            everywhere = chance.normal(0.35, 1) * chance.has(0.6) + chance.normal(chance.scale(0.005, 0.12), 3)
+            everywhere = (chance.normal(0.33, 1) - 0.08) * chance.has(0.6) + chance.normal(chance.scale(0.005, 0.12), 3)
             drift = chance.normal(chance.maybe(0.3, 0.2, 2))
             span = chance.scale(5 if kind == 2 else 0.7, max(60, length))
             self._changes.append((field, everywhere[:, None, None], drift, chance.index(length), span))
+        # Surfaces take new light unevenly: a sky keeps its own, and a wall by a door gets more than the floor.
+        self._by_tone = chance.normal(chance.scale(0.1, 0.45), 5) * chance.has(0.25)
+        if chance.has(0.5):
+            self._by_tone[:3], self._by_tone[3:] = 1.5 * self._by_tone[0], 0
+        self._tones = np.sort(chance.rng.uniform(20, 240, 5))
+        self._turns_at, self._turning = chance.index(length), chance.scale(1.5, max(60, length))
         # The lights of a dark room are switched on.
         self._dark_until, self._darkness = chance.index(length) * chance.has(0.04), chance.scale(0.04, 0.4)
         self._brightening = chance.scale(0.7, 20)
@@ -52,6 +58,10 @@ class Lighting:
 
     def shine(self, time: int, world: Array, picture: Array) -> None:
         exponent = self._flicker * np.sin(self._bands + 2.1 * time)
+        if self._by_tone.any() and time > self._turns_at:
+            gains = np.interp(np.arange(256), self._tones, self._by_tone).astype(np.float32)
+            share = min(1.0, (time - self._turns_at) / self._turning)
+            exponent = exponent + cv2.LUT(cv2.convertScaleAbs(blurred(picture[1], 1.5)), share * gains)
         for field, everywhere, drift, start, span in self._changes:
             if time > start:
                 share = min(1.0, (time - start) / span)
@@ -99,6 +109,8 @@ class Sensor:
 
     def film(self, time: int, picture: Array) -> Array:
         chance = self._chance
+        if time == 0:  # the exposure is set once
+            self._gain = min(self._gain, 190 / max(float(np.median(picture[:, ::8, ::8])), 1))
         if self._rain and time >= self._rain_starts:
             drops = np.zeros((SIDE, SIDE), np.float32)
             for start in chance.rng.integers(-8, SIDE, (chance.rng.poisson(self._rain), 2)):

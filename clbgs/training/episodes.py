@@ -39,9 +39,11 @@ class Episode:
                 length,
                 tiny=tiny,
                 may_stop=not mount.travels,
+                trails=chance.has(0.4 if self._setting.is_wet else 0.05),
                 abrupt=chance.has(0.8 if is_drill else 0.05) and not mount.travels,
+                escorted=mount.travels and number == 0 and chance.has(0.45),
             )
-            for tiny in kinds
+            for number, tiny in enumerate(kinds)
         ]
         self._lighting, self._sensor = Lighting(chance, length), Sensor(chance, length, self.fineness)
 

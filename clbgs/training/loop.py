@@ -10,22 +10,22 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from clbgs.declarations.asilk import CUES, JUDGE, ODDS_OFFSET, RESULTS
-from clbgs.declarations.layers import CELL
+from clbgs.declarations.layers import CELL, VALUE_UNITS
 from clbgs.evaluation.datasets import FOREGROUND, SHADOW, UNKNOWN
 from clbgs.opencl.devices import DeviceRequest
 from clbgs.opencl.runtime import Runtime
 from clbgs.support.arrays import Array
-from clbgs.training.actors import LONE_SHADOW
 from clbgs.training.drawing import SIDE, Chance, cv2
 from clbgs.training.judge import Judge
 from clbgs.training.library import Library
 from clbgs.training.rehearsal import Question, Rehearsal
+from clbgs.training.traces import LONE_SHADOW
 
 BATCH = 10
 # With few episodes running at once the judge memorises them, and never meets its own lasting mistakes.
-_MOST_LIVE = 384
+_MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
-_DIFFERENCE_CUE, _TELLING_DIFFERENCE = 6, 0.85
+_DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
 
 
 class Checkpoint(NamedTuple):
@@ -85,12 +85,13 @@ def _batch(questions: Sequence[Question]) -> tuple[Tensor, Tensor, Tensor]:
     cues = torch.empty((len(questions), SIDE, SIDE, CUES), dtype=torch.bfloat16)
     for target, question in zip(cues, questions, strict=True):
         target.copy_(torch.from_numpy(question.cues))
+    cues *= 1 / VALUE_UNITS
     active = torch.from_numpy(np.stack([question.active for question in questions])).float()[:, None]
     return cues.permute(0, 3, 1, 2), active, torch.from_numpy(np.stack([question.labels for question in questions]))
 
 
 def _knowable(cues: Tensor, labels: Tensor) -> Tensor:
-    """Little weight for the middle of an object that looks just like the background, as one does that was learned.
+    """No weight for the middle of an object that was learned: it looks just like the background, and is not believed.
 
     A judge that is made to fill in such places learns to spread false patches over plain ground.
     """
@@ -98,7 +99,7 @@ def _knowable(cues: Tensor, labels: Tensor) -> Tensor:
         functional.max_pool2d(functional.avg_pool2d(cues[:, _DIFFERENCE_CUE, None].float(), 2), 2) > _TELLING_DIFFERENCE
     )
     is_near = functional.interpolate(functional.max_pool2d(differs.float(), 3, 1, 1), scale_factor=4.0)[:, 0]
-    return 1 - 0.95 * (labels == FOREGROUND) * (1 - is_near)
+    return 1 - (labels == FOREGROUND) * (cues[:, _BELIEF_CUE] < 0.3) * (1 - is_near)
 
 
 def _loss(odds: Tensor, shadow_odds: Tensor, is_judged: Tensor, labels: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clbgs.algorithms.judged.design import asilk_design
 from clbgs.declarations.algorithm import Turn
-from clbgs.declarations.asilk import ODDS_OFFSET, Light, Step
+from clbgs.declarations.asilk import CAUTION, ODDS_OFFSET, Light, Step
 from clbgs.declarations.formats import FrameFormat
 from clbgs.declarations.layers import CELL, Activity
 from clbgs.declarations.planes import Table
@@ -16,6 +16,7 @@ from clbgs.engine.model import Job, Model
 from clbgs.evaluation.datasets import UNKNOWN
 from clbgs.opencl.runtime import Runtime
 from clbgs.opencl.transfers import open_link
+from clbgs.stages.network import by_pixel
 from clbgs.stages.registration import Following
 from clbgs.support.arrays import Array
 from clbgs.training.drawing import SIDE, Chance, cv2
@@ -33,7 +34,7 @@ _INNER_CELLS = slice(MARGIN // CELL, (MARGIN + SIDE) // CELL)
 class Question(NamedTuple):
     """All for the SIDE x SIDE pixels within the canvas's margin."""
 
-    cues: Array  # rows x columns x cues
+    cues: Array  # rows x columns x cues, in VALUE_UNITS
     active: Array  # for each cell
     labels: Array
 
@@ -72,6 +73,7 @@ class Rehearsal:
             pace=chance.maybe(0.15, 0.3, 5) or 1,
             first_age=chance.scale(40, 1000) if chance.has(0.45 if episode.is_drill else 0.06) else 1,
             hold=int(chance.maybe(0.15 * episode.is_drill, 3, 20)) or 2000,
+            caution=chance.between(0, CAUTION),
             fineness=episode.fineness,
         )
         frozen_from = (
@@ -96,8 +98,7 @@ class Rehearsal:
                 labels = cv2.warpPerspective(
                     labels, motion, (SIDE, SIDE), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=UNKNOWN
                 )
-            blocks = model.read(_TABLES["cues"])[_INNER]
-            cues = blocks.transpose(0, 1, 3, 2).reshape(SIDE, -1, blocks.shape[2])[:, _INNER]
+            cues = by_pixel(model.read(_TABLES["cues"])[_INNER])[:, _INNER]
             yield Question(cues, active[_INNER_CELLS, _INNER_CELLS], labels)
 
 

@@ -17,6 +17,8 @@ Effect = Callable[[int, Array, Array], None]
 
 
 class Setting(Protocol):
+    is_wet: bool
+
     def show(self, time: int, where: Array) -> tuple[Array, Array]:
         """A picture and its labels. `where` gives each pixel's place in the first frame."""
 
@@ -27,6 +29,8 @@ def in_world(where: Array) -> Array:
 
 class RealSetting:
     """A part of a labelled sequence, played back and forth at some pace."""
+
+    is_wet = False
 
     def __init__(self, chance: Chance, library: Library, length: int) -> None:
         self._reel = reel = library.reel(chance)
@@ -66,7 +70,7 @@ class MadeSetting:
             if chance.has(0.45 if is_still else 0.08)
             else library.texture(chance, WORLD, 1500, 0.45)
         )
-        if chance.has(0.12):  # a sky or a lamp, too bright for the camera
+        if chance.has(0.18):  # a sky or a lamp, too bright for the camera
             plate = plate * (1 + chance.region(0.3, 60, 30)[..., None] * np.float32(chance.between(1, 5)))
         self._sways: list[tuple[Array, float, float]] = []
         if chance.has(0.35) and not is_still:
@@ -83,11 +87,9 @@ class MadeSetting:
         if has_depth and chance.has(0.6):
             nearness = chance.field(70) + 2 * chance.has(0.5) * chance.region(0.25, 40, 30)
             self._nearness = cv2.merge([nearness * chance.scale(0.01, 0.12)] * 2)
-        self._effects = [
-            make(chance)
-            for make, share in ((_water, 0.35), (_spray, 0.06), (_smoke, 0.1))
-            if chance.has(share) and not is_still
-        ]
+        makers = [make for make, share in ((_water, 0.35), (_spray, 0.06), (_smoke, 0.1)) if chance.has(share)]
+        self._effects = [make(chance) for make in makers if not is_still]
+        self.is_wet = _water in makers and not is_still
 
     def show(self, time: int, where: Array) -> tuple[Array, Array]:
         world = moved = in_world(where)

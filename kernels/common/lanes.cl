@@ -30,6 +30,9 @@ typedef WIDE(short) shorts;
 typedef WIDE(ushort) ushorts;
 typedef WIDE(uchar) uchars;
 typedef ints truth;
+#if LANES > 1 && defined(ON_POCL)
+typedef short Halves __attribute__((vector_size(4 * LANES)));
+#endif
 
 // Conversions, and access to global memory that need not be aligned.
 // PoCL's library does these lane by lane, where its compiler uses one instruction.
@@ -112,15 +115,22 @@ INLINE uint lane_bits(truth holds) {
 INLINE bool any_lane(truth holds) { return lane_bits(holds) != 0; }
 INLINE truth in_every_lane(bool holds) { return (ints)(holds ? 1 : 0) != 0; }
 
-// The squared distance between pairs of 15-bit numbers, each pair in the halves of a word.
-INLINE ints squared_gap_of_halves(uints a, uints b) {
+// The dot product of pairs of signed 16-bit numbers, each pair in the halves of a word.
+INLINE ints dot_of_halves(ints a, ints b) {
 #if LANES == 16 && defined(ON_POCL) && defined(__AVX512BW__)
-    typedef short halves __attribute__((vector_size(64)));
-    const halves gap = __builtin_astype(a, halves) - __builtin_astype(b, halves);
-    return __builtin_ia32_pmaddwd512(gap, gap);
+    return __builtin_ia32_pmaddwd512(__builtin_astype(a, Halves), __builtin_astype(b, Halves));
 #elif LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
-    const short16 gap = as_short16(a) - as_short16(b);
-    return __builtin_ia32_pmaddwd256(gap, gap);
+    return __builtin_ia32_pmaddwd256(as_short16(a), as_short16(b));
+#else
+    return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+// The squared distance between such pairs, of 15-bit numbers.
+INLINE ints squared_gap_of_halves(uints a, uints b) {
+#if LANES > 1 && defined(ON_POCL)
+    const ints gap = __builtin_astype(__builtin_astype(a, Halves) - __builtin_astype(b, Halves), ints);
+    return dot_of_halves(gap, gap);
 #else
     const ints low = bits_as(int, (a & 0xffff) - (b & 0xffff)), high = bits_as(int, (a >> 16) - (b >> 16));
     return low * low + high * high;

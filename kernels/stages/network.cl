@@ -1,27 +1,31 @@
 // The layers of a convolutional network that skips quiet cells. clbgs/stages/network.py describes the memory.
 //
 // Lanes are output channels. A CPU takes the active pixels of a row a few at a time, so that their sums stay in
-// registers and each weight is loaded once for all of them.
+// registers and each weight is loaded once for all of them. Values and weights are 16-bit, two inputs to a word, which
+// is twice as fast as floats on a CPU and gives the same bits on every device.
 
 #define VECTORS (GROUP / LANES)
 #define BATCH (LANES == 1 ? 1 : LANES / 2)
+#define HALF_CELL (1 << CELL_LEVEL >> 1)
 #define FOR_EACH_PIXEL(p) UNROLLED for (int p = 0; p < BATCH; p++)
 #define FOR_EACH_VECTOR(v) UNROLLED for (int v = 0; v < VECTORS; v++)
-#define VECTOR_AT(address, v) load_lanes(float, (address) + (v) * LANES)
+#define VECTOR_AT(address, v) load_lanes(int, (address) + (v) * LANES)
 
-typedef struct { floats at[BATCH][VECTORS]; } Sums;
+typedef struct { ints at[BATCH][VECTORS]; } Sums;
 typedef struct { int at[BATCH]; } Columns;
 
 typedef struct {
-    global const float *source, *weights, *projection;
-    global float *target, *next;
+    global const short *source;
+    global const int *weights, *projection;
+    global short *target, *next;
+    global float *results;
     global const uchar *cells;
-    int width, height, level, side, inputs, outputs, residual, projected;
+    int width, height, level, side, inputs, outputs, residual, shift, projected, projection_shift;
 } Layer;
 
-#define LAYER(projection, next, projected) \
-    {source, weights, projection, target, next, cells, size.x, size.y, \
-     level, side, inputs, outputs, residual, projected}
+#define LAYER(projection, next, results, projected, projection_shift) \
+    {source, weights, projection, target, next, results, cells, size.x, size.y, \
+     level, side, inputs, outputs, residual, shift, projected, projection_shift}
 
 // Maps have a border of one pixel, which stays zero.
 INLINE size_t map_place(int width, int channels, int x, int y) {
@@ -36,58 +40,69 @@ INLINE int activity(global const uchar *cells, int width, int level, int x, int 
     return greater(greater(first[0], first[1]), greater(first[across], first[across + 1]));
 }
 
-#define ACCUMULATE(sums, values, places, count, spacing, weights)                                  \
-    UNROLLED for (int input = 0; input < (count); input++) FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)     \
-        sums.at[p][v] += (values)[places.at[p] + input * (spacing)] * VECTOR_AT((weights) + input * GROUP, v)
+#ifdef ON_POCL
+typedef int __attribute__((may_alias)) Pair;
+#else
+typedef int Pair;
+#endif
 
-INLINE Sums biases(global const float *weights) {
+#define ACCUMULATE(sums, pairs, places, count, spacing, weights)                                 \
+    UNROLLED for (int input = 0; input < (count); input++) FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)   \
+        sums.at[p][v] +=                                                                          \
+            dot_of_halves((ints)((pairs)[places.at[p] + input * (spacing)]), VECTOR_AT((weights) + input * GROUP, v))
+
+INLINE Sums biases(global const int *weights) {
     Sums sums;
     FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v) sums.at[p][v] = VECTOR_AT(weights, v);
     return sums;
 }
 
-// Adds `count` values from each pixel's place on, times as many rows of weights.
-INLINE Sums add_run(Sums sums, global const float *values, Columns places, int count, global const float *weights) {
-    for (int done = 0; done < count; done += 8) ACCUMULATE(sums, values + done, places, 8, 1, weights + done * GROUP);
+// Adds `count` pairs of values from each pixel's place on, times as many rows of weights.
+INLINE Sums add_run(Sums sums, global const short *values, Columns places, int count, global const int *weights) {
+    for (int done = 0; done < count; done += 8)
+        ACCUMULATE(sums, (global const Pair *)values + done, places, 8, 1, weights + done * GROUP);
     return sums;
 }
+
+INLINE ints value_at(global const short *values) { return to_ints(load_lanes(short, values)); }
+INLINE ints limited(ints value) { return greater(lesser(value, (ints)GREATEST_VALUE), (ints)-GREATEST_VALUE); }
 
 INLINE Columns scaled(Columns columns, int factor) {
     FOR_EACH_PIXEL(p) columns.at[p] *= factor;
     return columns;
 }
 
-// A 2x2 layer on the network's input, where each channel's values for BLOCK pixels lie together.
-INLINE Sums sums_from_input(Layer layer, Columns columns, int y, global const float *weights) {
+// A 2x2 layer on the network's input, where each pair of channels for BLOCK pixels lies together.
+INLINE Sums sums_from_input(Layer layer, Columns columns, int y, global const int *weights) {
+    const int pairs = layer.inputs / 2;
     Sums sums = biases(weights);
-    FOR_EACH_PIXEL(p)
-        columns.at[p] = (uint)columns.at[p] * 2 / BLOCK * BLOCK * layer.inputs + (uint)columns.at[p] * 2 % BLOCK;
-    for (int tap = 0; tap < 4; tap++) {
-        global const float *values =
-            layer.source + (size_t)(2 * y + tap / 2) * 2 * layer.width * layer.inputs + tap % 2;
-        for (int done = 0; done < layer.inputs; done += 4)
-            ACCUMULATE(sums, values + done * BLOCK, columns, 4, BLOCK,
-                       weights + (1 + tap * layer.inputs + done) * GROUP);
+    FOR_EACH_PIXEL(p) columns.at[p] = (uint)columns.at[p] * 2 / BLOCK * BLOCK * pairs + (uint)columns.at[p] * 2 % BLOCK;
+    for (int row = 0; row < 2; row++) {
+        global const Pair *values = (global const Pair *)layer.source + (size_t)(2 * y + row) * 2 * layer.width * pairs;
+        for (int done = 0; done < pairs; done += 2) UNROLLED for (int column = 0; column < 2; column++)
+            ACCUMULATE(sums, values + done * BLOCK + column, columns, 2, BLOCK,
+                       weights + (1 + (2 * row + column) * pairs + done) * GROUP);
     }
     return sums;
 }
 
 // A side of 2 halves the map, and a side of 3 keeps its size.
-INLINE Sums sums_from_map(Layer layer, Columns columns, int y, global const float *weights) {
-    const int stride = 4 - layer.side, reach = layer.side - 2, run = layer.side * layer.inputs;
+INLINE Sums sums_from_map(Layer layer, Columns columns, int y, global const int *weights) {
+    const int stride = 4 - layer.side, reach = layer.side - 2, run = layer.side * layer.inputs / 2;
     Sums sums = biases(weights);
     for (int row = 0; row < layer.side; row++) {
         const size_t first = map_place(layer.width * stride, layer.inputs, -reach, y * stride + row - reach);
-        sums = add_run(sums, layer.source + first, scaled(columns, stride * layer.inputs), run,
+        sums = add_run(sums, layer.source + first, scaled(columns, stride * layer.inputs / 2), run,
                        weights + (1 + row * run) * GROUP);
     }
     return sums;
 }
 
 INLINE Sums projection_of(Layer layer, Columns columns, int y, int group) {
-    global const float *weights = layer.projection + group * (1 + layer.outputs) * GROUP;
-    return add_run(biases(weights), layer.target + map_place(layer.width, layer.outputs, 0, y),
-                   scaled(columns, layer.outputs), layer.outputs, weights + GROUP);
+    const int pairs = layer.outputs / 2;
+    global const int *weights = layer.projection + group * (1 + pairs) * GROUP;
+    return add_run(biases(weights), layer.target + map_place(layer.width, layer.outputs, 0, y), scaled(columns, pairs),
+                   pairs, weights + GROUP);
 }
 
 // Adds a projection of each pixel to its four children in the next finer map.
@@ -101,9 +116,12 @@ INLINE void spread_to_children(Layer layer, Columns columns, int count, int y) {
             if (p >= count) continue;
             if (layer.level > CELL_LEVEL && activity(layer.cells, 2 * layer.width, CELL_LEVEL, x, row) != ACTIVE)
                 continue;
-            global float *target =
+            global short *target =
                 layer.next + map_place(2 * layer.width, layer.projected, x, row) + group % groups * GROUP;
-            FOR_EACH_VECTOR(v) store_lanes(float, VECTOR_AT(target, v) + sums.at[p][v], target + v * LANES);
+            FOR_EACH_VECTOR(v) {
+                const ints sum = value_at(target + v * LANES) + (sums.at[p][v] >> layer.projection_shift);
+                store_lanes(short, to_shorts(limited(sum)), target + v * LANES);
+            }
         }
     }
 }
@@ -111,13 +129,26 @@ INLINE void spread_to_children(Layer layer, Columns columns, int count, int y) {
 // The network's results are plain pictures. Channel 4 r + c of the last projection is result r of child c.
 INLINE global float *result_at(Layer layer, int channel, int x, int y) {
     const size_t row = (size_t)(channel / 4) * 2 * layer.height + 2 * y + channel / 2 % 2;
-    return layer.next + row * 2 * layer.width + 2 * x + channel % 2;
+    return layer.results + row * 2 * layer.width + 2 * x + channel % 2;
 }
 
+// A CPU has whole cells, whose results lie side by side.
 INLINE void write_results(Layer layer, Columns columns, int y) {
-    Sums sums = projection_of(layer, columns, y, 0);
-    FOR_EACH_PIXEL(p) UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel++)
-        *result_at(layer, channel, columns.at[p], y) = LANE(float, sums.at[p][channel / LANES], channel % LANES);
+    const Sums sums = projection_of(layer, columns, y, 0);
+    floats values[BATCH][VECTORS];
+    FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)
+        values[p][v] = to_floats(sums.at[p][v] >> layer.projection_shift) * (1.0f / VALUE_UNITS);
+    UNROLLED for (int first = 0; first < BATCH; first += HALF_CELL)
+        UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel += 2) {
+            global float *row = result_at(layer, channel, columns.at[first], y);
+#define RESULT(p, child) LANE(float, values[first + (p)][(channel + (child)) / LANES], (channel + (child)) % LANES)
+#if LANES == 1
+            row[0] = RESULT(0, 0), row[1] = RESULT(0, 1);
+#else
+            *(global float8 *)row = (float8)(RESULT(0, 0), RESULT(0, 1), RESULT(1, 0), RESULT(1, 1),
+                                             RESULT(2, 0), RESULT(2, 1), RESULT(3, 0), RESULT(3, 1));
+#endif
+        }
 }
 
 enum { FIRST, INNER, SPREADING, LAST };
@@ -125,13 +156,14 @@ enum { FIRST, INNER, SPREADING, LAST };
 // Columns past `count` repeat an earlier one.
 INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) {
     for (int first = 0; first < layer.outputs; first += GROUP) {
-        global const float *weights = layer.weights + first * (1 + layer.side * layer.side * layer.inputs);
+        global const int *weights = layer.weights + first * (1 + layer.side * layer.side * layer.inputs / 2);
         const Sums sums =
             kind == FIRST ? sums_from_input(layer, columns, y, weights) : sums_from_map(layer, columns, y, weights);
         FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v) {
             const size_t place = map_place(layer.width, layer.outputs, columns.at[p], y) + first + v * LANES;
-            const floats kept = layer.residual ? load_lanes(float, layer.source + place) : ALL(0.0f);
-            store_lanes(float, at_least(sums.at[p][v], 0.0f) + kept, layer.target + place);
+            const ints kept = layer.residual ? value_at(layer.source + place) : (ints)0;
+            const ints sum = greater(sums.at[p][v] >> layer.shift, (ints)0) + kept;
+            store_lanes(short, to_shorts(lesser(sum, (ints)GREATEST_VALUE)), layer.target + place);
         }
     }
     if (kind == SPREADING) spread_to_children(layer, columns, count, y);
@@ -139,8 +171,8 @@ INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) 
 }
 
 INLINE void clear_pixel(Layer layer, int kind, int x, int y) {
-    global float *target = layer.target + map_place(layer.width, layer.outputs, x, y);
-    for (int first = 0; first < layer.outputs; first += LANES) store_lanes(float, ALL(0.0f), target + first);
+    global short *target = layer.target + map_place(layer.width, layer.outputs, x, y);
+    for (int first = 0; first < layer.outputs; first += LANES) store_lanes(short, (shorts)0, target + first);
     if (kind == LAST)
         UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel++) *result_at(layer, channel, x, y) = 0.0f;
 }
@@ -160,12 +192,12 @@ INLINE void run_row(Layer layer, int kind) {
         }
         if (!count) break;
         Columns filled;
-        FOR_EACH_PIXEL(p) filled.at[p] = columns.at[p < count ? p : 0];
+        FOR_EACH_PIXEL(p) filled.at[p] = columns.at[p < count ? p : count >= HALF_CELL ? p % HALF_CELL : 0];
         run_batch(layer, kind, filled, count, y);
     }
 }
 
-KERNEL(first_layer) { run_row((Layer)LAYER(0, 0, 0), FIRST); }
-KERNEL(inner_layer) { run_row((Layer)LAYER(0, 0, 0), INNER); }
-KERNEL(spreading_layer) { run_row((Layer)LAYER(projection, next, projected), SPREADING); }
-KERNEL(last_layer) { run_row((Layer)LAYER(projection, next, projected), LAST); }
+KERNEL(first_layer) { run_row((Layer)LAYER(0, 0, 0, 0, 0), FIRST); }
+KERNEL(inner_layer) { run_row((Layer)LAYER(0, 0, 0, 0, 0), INNER); }
+KERNEL(spreading_layer) { run_row((Layer)LAYER(projection, next, 0, projected, projection_shift), SPREADING); }
+KERNEL(last_layer) { run_row((Layer)LAYER(projection, 0, next, projected, projection_shift), LAST); }

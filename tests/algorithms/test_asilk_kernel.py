@@ -11,9 +11,9 @@ from views import Hills
 
 import clbgs
 from clbgs.algorithms.judged.design import SCENE_LAYOUT
-from clbgs.declarations.asilk import CUES, SCORE_UNITS, Light
+from clbgs.declarations.asilk import SCORE_UNITS, Light
 from clbgs.declarations.formats import FrameFormat
-from clbgs.declarations.layers import CELL, Activity
+from clbgs.declarations.layers import CELL, VALUE_UNITS, Activity
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import Pose, Track
 from clbgs.engine.model import Job, Model
@@ -22,6 +22,7 @@ from clbgs.opencl.runtime import Runtime
 from clbgs.opencl.transfers import open_link
 from clbgs.reference import registration
 from clbgs.reference.asilk import learning, light, observing, output, viewing
+from clbgs.stages.network import by_pixel
 from clbgs.stages.registration import patch_grid
 
 
@@ -128,8 +129,10 @@ class LockStep:
         cells = self.read("cells") == Activity.ACTIVE
         np.testing.assert_array_equal(cells, observing.active_cells(self.read("evidence")))
         active = np.kron(cells, np.ones((CELL, CELL), bool))
-        cues = self.read("cues").transpose(2, 0, 1, 3).reshape(CUES, *active.shape)
-        assert_close((np.abs(cues - sight.cues(step, pose, found)) * active).max(0), 0, 0.002, "cues")
+        cues = by_pixel(self.model.read(self.memory["cues"])).transpose(2, 0, 1) / VALUE_UNITS
+        assert_close(
+            (np.abs(cues - sight.cues(step, pose, found)) * active).max(0), 0, 0.002 + 0.5 / VALUE_UNITS, "cues"
+        )
         return sight, active
 
 

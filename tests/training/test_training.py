@@ -28,7 +28,7 @@ def test_the_networks_oracle_equals_pytorch(share):
             judge(cues, active.float())
         expected = judge.eval()(cues, active.float())[0].numpy()
     judged = np.kron(active[0, 0].numpy(), np.ones((CELL, CELL)))
-    found = run_network(JUDGE, judge.export(3), cues[0].numpy(), active[0, 0].numpy())
+    found = run_network(JUDGE, judge.export(3), cues[0].numpy(), active[0, 0].numpy(), rounds=False)
     np.testing.assert_allclose(found, (expected + 3) * judged, atol=2e-3)
 
 

@@ -5,7 +5,7 @@ import math
 from clbgs.algorithms.judged.design import asilk_design, shipped_judge, working_scale
 from clbgs.algorithms.judged.migration import FROM_VERSION_1
 from clbgs.declarations.algorithm import Algorithm, Counters, Turn
-from clbgs.declarations.asilk import Step
+from clbgs.declarations.asilk import CAUTION, Step
 from clbgs.declarations.design import Design, Hardware
 from clbgs.stages.network import Network
 from clbgs.stages.registration import Following
@@ -14,9 +14,6 @@ _USUAL_RATE = 1 / 500
 # A slower pace makes updates rarer, not lighter, since 16-bit fields would round them away.
 _SLOWEST_PACE = 0.25
 _AGE_OF_A_GIVEN_BACKGROUND = 100
-# Log odds by which learning doubts the judge. Going on where it is unsure dissolves a false patch, before the model
-# that is frozen under the patch comes to bear it out.
-_CAUTION = 1.2
 _JUDGING = ("reduce", "register", "observe", "judge", "write mask")
 _LEARNING = (*_JUDGING, "learn")
 
@@ -60,7 +57,7 @@ class Asilk(Algorithm):
             is_first=counters["frames"] == 1,
             keenness=math.sqrt(settings.sensitivity),
             bias=math.log(settings.sensitivity),
-            caution=_CAUTION,
+            caution=CAUTION,
             fineness=math.log2(self.scale),
             shadow_label=settings.shadowValue if settings.detectShadows else -1,
             darkest_shadow=settings.shadowThreshold,

@@ -11,7 +11,7 @@ from clbgs.declarations.algorithm import Restart
 from clbgs.declarations.asilk import CUES, JUDGE, RESULTS, Channel, Field, Light, Step
 from clbgs.declarations.design import Design, Launch, Output, Program
 from clbgs.declarations.formats import FrameFormat
-from clbgs.declarations.layers import CELL, Activity
+from clbgs.declarations.layers import CELL, VALUE_UNITS, Activity
 from clbgs.declarations.planes import Grid, Memory, Plane, Table
 from clbgs.declarations.pose import MARGIN, Pose, SceneLayout, canvas_for
 from clbgs.stages.network import BLOCK, Network, input_table
@@ -32,6 +32,7 @@ SCENE_LAYOUT = SceneLayout(
 )
 _SHARED = ("SLOTS", "CUES", "LEVEL_UNITS", "SHARE_UNITS", "AGE_UNITS", "SCORE_UNITS", "ODDS_OFFSET")
 _DEFINES = {**{name: getattr(asilk, name) for name in _SHARED}, "CELL": CELL, "BLOCK": BLOCK, "MARGIN": MARGIN}
+_DEFINES["VALUE_UNITS"] = VALUE_UNITS
 
 
 def working_scale(frame: Grid, downscale: int) -> int:

@@ -46,7 +46,8 @@ def survey_light(scene: Array, picture: Array, pose: Array, before: Array, worki
     (old_contrast, new_contrast), share_open = lumas.std(1), is_open.sum() / max(is_open.size, 1)
     is_alike = np.cov(lumas, bias=True)[0, 1] > 0.8 * old_contrast * new_contrast + 0.01
     is_blank = new_contrast < 0.1 * old_contrast and old_contrast > 4 and share_open > 0.5
-    is_lost = not is_alike and bool(pose[Pose.IS_LOST] or is_blank)
+    calm = np.abs(words[Channel.LUMA] - fields[Field.PREVIOUS].astype(int)) < 2.0 * fields[Field.UNREST] + LEVEL_UNITS
+    is_lost = not is_alike and bool((pose[Pose.IS_LOST] and calm.sum() < 0.7 * calm.size) or is_blank)
     doubt = (before[Light.DOUBT] + 1) * is_lost
 
     old, now = old[:, is_open], now[:, is_open]
@@ -60,7 +61,9 @@ def survey_light(scene: Array, picture: Array, pose: Array, before: Array, worki
     )
     gains, green = (1 + middles) / (1 - middles), ratios[1, unclipped[1]]
     jumped, stayed = np.abs(green / gains[1] - 1) < 0.2, (np.abs(green - 1) < 0.04) & (old[0, unclipped[1]] > 30)
-    change, is_of_light = np.abs(gains - 1).max(), jumped.sum() > 0.4 * len(green) and stayed.sum() < 0.15 * len(green)
+    followed = green > 1.1 if gains[1] > 1 else green < 0.9
+    is_shared = jumped.sum() > 0.4 * len(green) or followed.sum() > 0.8 * len(green)
+    change, is_of_light = np.abs(gains - 1).max(), is_shared and stayed.sum() < 0.15 * len(green)
     old_colour, new_colour = np.abs(old[1:]).sum(), np.abs(now[1:]).sum()
     turns_grey = old_colour > is_open.sum() and new_colour < 0.1 * old_colour
     has_changed = turns_grey or (change > 0.015 and (change < 0.15 or is_of_light))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clbgs.declarations.asilk import LEVEL_UNITS, Channel, Field, Light
+from clbgs.declarations.asilk import LEVEL_UNITS, SHARE_UNITS, Channel, Field, Light
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import MARGIN, Pose, canvas_for, homography
-from clbgs.reference.asilk.colours import PEDESTAL, relit, shade_in, to_shade
+from clbgs.reference.asilk.colours import PEDESTAL, distance, relit, shade_in, to_shade
 from clbgs.reference.registration import moved
 from clbgs.support.arrays import Array
 
@@ -96,6 +96,16 @@ def aligned_picture(picture: Array, pose: Array, working: Grid) -> Array:
     )
 
 
+def _share_of_light(scene: Array, picture: Array, light: Array) -> Array:
+    old, shown = shade_in(scene, Field.BACKGROUND), shade_in(picture, Channel.LUMA)
+    lit = relit(old, light)
+    change = np.sqrt(distance(lit, old) ** 2 + 0.01)
+    excess = (distance(shown, old) ** 2 - distance(shown, lit) ** 2) / (2 * change**2) - 0.5
+    noise = 2 * scene[Field.DEVIATION] / LEVEL_UNITS / change
+    shows = (picture[Channel.VALID] != 0) & (scene[Field.BELIEF] <= SHARE_UNITS / 4)
+    return np.asarray(1 + shows * (excess - np.minimum(np.maximum(excess, -noise), noise)).clip(-1, 1))
+
+
 def current_scene(scene: Array, picture: Array, pose: Array, light: Array) -> Array:
     scene = scene * float(not light[Light.RESTARTS])
     if pose[Pose.IS_CARRIED]:
@@ -107,14 +117,11 @@ def current_scene(scene: Array, picture: Array, pose: Array, light: Array) -> Ar
         scene *= landing.inside
     if light[Light.IS_RELIT]:
         pedestal, before = PEDESTAL * LEVEL_UNITS, np.abs(scene[Field.BACKGROUND])
-        usual = shade_in(scene, Field.BACKGROUND)
-        stays = np.abs(picture[Channel.LUMA] / LEVEL_UNITS - usual[0]) < np.abs(relit(usual, light)[0] - usual[0]) / 2
-        stays &= (picture[Channel.VALID] != 0) & bool(light[Light.COLOUR_KEPT])
-        stays &= usual[0] > 128
+        share = _share_of_light(scene, picture, light) if light[Light.COLOUR_KEPT] else 1
         for field in range(0, Field.WEIGHT, 3):
             shade = shade_in(scene, field)
             scene[field : field + 3] = np.rint(
-                np.where(stays, shade, relit(shade, light)).clip(-511, 511) * LEVEL_UNITS
+                (shade + share * (relit(shade, light) - shade)).clip(-511, 511) * LEVEL_UNITS
             )
         gain = (np.abs(scene[Field.BACKGROUND]) + pedestal) / (before + pedestal)
         scene[Field.BLIND_LUMA] = np.rint((scene[Field.BLIND_LUMA] + pedestal) * gain - pedestal).clip(-32767, 32767)

@@ -1,6 +1,5 @@
 // Brings the picture and the scene into one view and one light.
 
-#define BRIGHT 128.0f  // in darker ground, noise hides a step of the light
 #define RIM 3.0f  // pixels at a picture's edge, often black, that move with the camera and not with the scene
 
 INLINE Landing landing_of(Spot spot, global const float *motion) {
@@ -45,6 +44,17 @@ INLINE void carry_scene(Canvas scene, Spot target, global const float *motion) {
     }
 }
 
+// How much of the frame's change of light a pixel takes: none if it is sky or a lamp, and up to twice near the source.
+// It takes all, as far as its noise can explain what it shows, and wherever the background is hidden.
+INLINE floats share_of_light(Spot scene, Spot picture, global const float *light) {
+    const Shade old = shade_at(scene, BACKGROUND), lit = relit(old, light), shown = shade_at(picture, LUMA);
+    const floats squared_change = squared_distance(lit, old) + 0.01f;
+    const floats excess = 0.5f * (squared_distance(shown, old) - squared_distance(shown, lit)) / squared_change - 0.5f;
+    const floats noise = 2.0f * level_at(scene, DEVIATION) / root(squared_change);
+    const truth shows = (words_at(picture, VALID) != 0) & (words_at(scene, BELIEF) <= SHARE_UNITS / 4);
+    return shows ? 1.0f + within(excess - least(most(excess, -noise), noise), -1.0f, 1.0f) : ALL(1.0f);
+}
+
 INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const float *pose,
                           global const float *light) {
     if (pose[IS_CARRIED] != 0.0f) {
@@ -54,16 +64,12 @@ INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const 
             put_words(target, field, light[RESTARTS] != 0.0f ? (ints)0 : read_words(scene, field, target.x, target.y));
     }
     if (light[IS_RELIT] == 0.0f) return;
-    // The sky, a lamp or a caption stays as it was when the light on everything else changes.
     const floats old_luma = level_at(target, BACKGROUND);
-    const floats change = relit(shade_at(target, BACKGROUND), light).at[0] - old_luma;
-    const truth stays = (words_at(picture, VALID) != 0) & in_every_lane(light[COLOUR_KEPT] != 0.0f) &
-                        (old_luma > BRIGHT) &
-                        (magnitude(level_at(picture, LUMA) - old_luma) < 0.5f * magnitude(change));
+    const floats share = light[COLOUR_KEPT] != 0.0f ? share_of_light(target, picture, light) : ALL(1.0f);
     for (int field = 0; field < WEIGHT; field += 3) {
         const Shade old = shade_at(target, field);
         Shade lit = relit(old, light);
-        FOR_EACH_PART(c) lit.at[c] = stays ? old.at[c] : lit.at[c];
+        FOR_EACH_PART(c) lit.at[c] = old.at[c] + share * (lit.at[c] - old.at[c]);
         put_shade(target, field, lit);
     }
     const floats gain = (magnitude(level_at(target, BACKGROUND)) + PEDESTAL) / (magnitude(old_luma) + PEDESTAL);

@@ -38,8 +38,15 @@ INLINE floats texture_agreement(Spot scene, Spot picture, floats spread) {
     return product / (root(new_energy * old_energy) + 2.0f * spread * spread);
 }
 
+// Cues lie in pairs, so an even one waits for the next. None that a picture can give is beyond 8 either way.
+INLINE void put_cue(global int *cues, int number, floats value, ints *even_cue) {
+    const ints word = rounded(value * VALUE_UNITS);
+    if (number % 2 == 0) *even_cue = word;
+    else store_lanes(int, (*even_cue & 0xffff) | word << 16, cues + number / 2 * BLOCK);
+}
+
 INLINE void write_cues(Spot scene, Spot picture, Step step, global const float *pose, global const float *light,
-                       global float *cues, global short *contrasts) {
+                       global int *cues, global short *contrasts) {
     fetch_below(scene, 0, FIELDS);
     const truth valid = words_at(picture, VALID) != 0, scored = valid & (words_at(scene, SEEN) != 0);
     const Shade shade = shade_at(picture, LUMA), background = shade_at(scene, BACKGROUND);
@@ -56,7 +63,8 @@ INLINE void write_cues(Spot scene, Spot picture, Step step, global const float *
     const floats dimming = within(ratio, 0.4f, 1.5f), deviation = level_at(scene, DEVIATION);
     const floats contrast = scored ? at_most(distance_between(shade, background), 511.0f) : ALL(0.0f);
     store_lanes(short, to_shorts(rounded(contrast * LEVEL_UNITS)), contrasts + pixel_of(scene));
-#define CUE(number, known, value) store_lanes(float, (known) ? (value) : ALL(0.0f), cues + (number) * BLOCK)
+    ints even_cue;
+#define CUE(number, known, value) put_cue(cues, number, (known) ? (value) : ALL(0.0f), &even_cue)
     CUE(0, valid, squashed((luma - light[MEAN]) * by_contrast));
     CUE(1, valid, squashed((usual - light[MEAN]) * by_contrast));
     CUE(2, scored, squashed((luma - usual) * keenly));
@@ -116,7 +124,8 @@ KERNEL(gather_cues) {
         const Spot spot = {old, x, y};
         if (!any_lane(is_active(cells, spot))) continue;
         const Spot seen = {now, x, y};
-        write_cues(spot, seen, step, pose, light, cues + (pixel_of(spot) - x % BLOCK) * CUES + x % BLOCK, contrasts);
+        global int *pairs = (global int *)cues + (pixel_of(spot) - x % BLOCK) * (CUES / 2) + x % BLOCK;
+        write_cues(spot, seen, step, pose, light, pairs, contrasts);
         if (step.shadow_label >= 0)
             store_lanes(short, to_shorts(is_dimmed_copy(spot, seen) & 1), dimmed + pixel_of(spot));
     }

@@ -16,6 +16,7 @@ enum { UNUSABLE, COVERED_GROUND, OPEN_GROUND };
 typedef struct {
     int kind;
     float old_luma, new_luma, old_colour, new_colour, deviation;
+    int is_calm;     // no further from the last picture than usual
     float ratio[3];  // 0 where either side is clipped
 } Sample;
 
@@ -40,6 +41,7 @@ INLINE void take_sample(local Sample *sample, int index, Canvas scene, Canvas pi
     float old[3], now[3];
     FOR_EACH_PART(c) old[c] = level_of(scene, BACKGROUND + c, x, y), now[c] = level_of(picture, LUMA + c, u, v);
     sample->old_luma = old[0], sample->new_luma = now[0], sample->deviation = level_of(scene, DEVIATION, x, y);
+    sample->is_calm = absolute(now[0] - level_of(scene, PREVIOUS, x, y)) < 2.0f * level_of(scene, UNREST, x, y) + 1.0f;
     sample->old_colour = absolute(old[1]) + absolute(old[2]), sample->new_colour = absolute(now[1]) + absolute(now[2]);
     FOR_EACH_PART(c) {
         const float before = PRIMARY(c, old[0], old[1], old[2]), after = PRIMARY(c, now[0], now[1], now[2]);
@@ -74,15 +76,17 @@ INLINE float median_gain(local const Sample *all, int c, local float *values, lo
     return to_ratio(median_of(values, count, bins));
 }
 
-// A jump is the light's if much of the picture makes it and little stays as it was. Otherwise it is an object's.
+// A jump is the light's if much of the picture makes it, or most of it moves that way, and little stays as it was.
+// Otherwise it is an object's.
 INLINE bool is_jump_of_light(local const Sample *all, float gain) {
-    int count = 0, jumped = 0, stayed = 0;
+    int count = 0, jumped = 0, followed = 0, stayed = 0;
     FOR_EACH_SAMPLE(sample, OPEN_GROUND) {
         if (sample->ratio[1] == 0.0f) continue;
         count++, jumped += absolute(sample->ratio[1] / gain - 1.0f) < 0.2f;
+        followed += gain > 1.0f ? sample->ratio[1] > 1.1f : sample->ratio[1] < 0.9f;
         stayed += absolute(sample->ratio[1] - 1.0f) < 0.04f && sample->old_luma > 30.0f;
     }
-    return jumped > 0.4f * count && stayed < 0.15f * count;
+    return (jumped > 0.4f * count || followed > 0.8f * count) && stayed < 0.15f * count;
 }
 
 // Whether the picture keeps its structure in far more light or far less, whatever the judge believes of it. Levels are
@@ -105,12 +109,12 @@ INLINE bool is_switched(local const Sample *all, float old_mean, float new_mean)
 INLINE void survey(local const Sample *all, Step step, global float *pose, global float *light, global int *restarts,
                    local float *values, local int *bins) {
     float count = 0, open = 0, old_sum = 0, new_sum = 0, old_squares = 0, new_squares = 0, products = 0;
-    float old_colour = 0, new_colour = 0;
+    float old_colour = 0, new_colour = 0, calm = 0;
     float old_base = 0, new_base = 0;  // sums about these keep their precision in a plain picture
     FOR_EACH_SAMPLE(sample, COVERED_GROUND) {
         if (count == 0) old_base = sample->old_luma, new_base = sample->new_luma;
         const float old = sample->old_luma - old_base, now = sample->new_luma - new_base;
-        count++, old_sum += old, new_sum += now;
+        count++, calm += sample->is_calm, old_sum += old, new_sum += now;
         old_squares += old * old, new_squares += now * now, products += old * now;
         if (sample->kind == OPEN_GROUND) open++, old_colour += sample->old_colour, new_colour += sample->new_colour;
     }
@@ -120,7 +124,7 @@ INLINE void survey(local const Sample *all, Step step, global float *pose, globa
     const float new_contrast = sqrt(greater(0.0f, new_squares * share - new_mean * new_mean));
     const bool is_alike = products * share - old_mean * new_mean > 0.8f * old_contrast * new_contrast + 0.01f;
     const bool is_blank = new_contrast < 0.1f * old_contrast && old_contrast > 4.0f && open > 0.5f * count;
-    const bool is_lost = !is_alike && (pose[IS_LOST] != 0.0f || is_blank);
+    const bool is_lost = !is_alike && ((pose[IS_LOST] != 0.0f && calm < 0.7f * count) || is_blank);
     const float doubt = is_lost ? light[DOUBT] + 1 : 0;
     const bool is_knocked = pose[KNOCKED_FOR] >= KNOCKED_FRAMES;
 
