@@ -87,7 +87,20 @@ def test_a_leap_of_a_transport_streams_clock_is_mentioned():
     ticks = [*range(10, 40), *range(1040, 1070)]
     (source,) = find_sources([saved(encoded(FRAMES, "mpegts", options={"bf": "0"}, ticks=ticks))])
     assert list(source.frames())[-1].time == pytest.approx(105.9)
-    assert source.remarks() == ["The clock of video leaps 100 s at frame 30."]
+    assert source.remarks() == ["The clock of video leaps 100 s at frame 30. Frames may be missing."]
+
+
+@pytest.mark.parametrize("kind", ["mpegts", "mpeg", "flv"])
+def test_whole_frames_that_are_lost_do_not_pass_in_silence(kind):
+    def read(data):
+        (source,) = find_sources([saved(data)])
+        return len(list(source.frames())), bool(source.damage or source.remarks())
+
+    data = encoded(moving_square(75), kind, rate=25)
+    start, length = int(0.45 * len(data)), len(data) // 10
+    assert read(data) == (75, False)
+    count, is_mentioned = read(data[:start] + np.random.default_rng(1).bytes(length) + data[start + length :])
+    assert count < 75 and is_mentioned
 
 
 def test_a_new_stream_id_goes_on():

@@ -14,13 +14,13 @@ from clbgs.video.sources.opening import open_input
 # Other containers only estimate their duration.
 _STATE_THEIR_DURATION = {"matroska", "mov", "avi", "flv"}
 # Others also complain of harmless things in their headers.
-_COMPLAIN_ONLY_OF_DAMAGE = {"matroska", "asf"}
+_COMPLAIN_ONLY_OF_DAMAGE = {"matroska", "asf", "flv"}
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
 # A transport stream flags a packet where its counter leaps. That is also where sound segments are joined, which shows
 # as a key frame within this many packets.
 _PACKETS_TO_A_JOIN = 2
 _ZEROS = 16  # bytes
-LONGEST_DROPOUT = 10.0  # FFmpeg takes a longer leap in a transport stream for a new recording
+_LONGEST_DROPOUT = 10.0  # FFmpeg takes a longer leap in a transport stream for a new recording
 
 
 class Arrival(NamedTuple):
@@ -110,7 +110,7 @@ class Demuxer:
             return False
         self._doubt -= 1
         self._is_at_join |= packet.is_keyframe
-        return (has_gap and step < LONGEST_DROPOUT) or not (self._doubt or self._is_at_join)
+        return (has_gap and step < _LONGEST_DROPOUT) or not (self._doubt or self._is_at_join)
 
     def _skips_zeros(self, places: range) -> bool:
         """FFmpeg passes over the blanked blocks of an ASF file without a word. A sound one never starts with zeros."""

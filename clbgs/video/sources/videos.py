@@ -15,7 +15,7 @@ from clbgs.video.extra import av, require_video
 from clbgs.video.sources.clock import Clock
 from clbgs.video.sources.decoding import Decoded, Decoder, Timing
 from clbgs.video.sources.opening import FFmpegLog
-from clbgs.video.sources.packets import LONGEST_DROPOUT, Arrival, Demuxer
+from clbgs.video.sources.packets import Arrival, Demuxer
 from clbgs.video.sources.pictures import quarter_turns, stated_range
 from clbgs.video.sources.source import DEFAULT_RATE, Source, SourceFrame, StoredPicture
 
@@ -34,7 +34,7 @@ class Video(Source):
         require_video(f"Reading {label}")
         self.label, self._location, self._forced_rate = label, location, rate
         self._next_number, self._next_time = 0, 0.0
-        self._leaps: list[str] = []
+        self._longest_leap = 0.0, 0  # seconds, and the frame after it
         self._sound: list[av.AudioFrame] = []
         self._failure: Exception | None = None
 
@@ -54,7 +54,9 @@ class Video(Source):
                 self._check_end(demuxer.shortfall(stream, period))
 
     def remarks(self) -> list[str]:
-        return super().remarks() + self._leaps
+        seconds, number = self._longest_leap
+        leap = f"The clock of {self.label} leaps {round(seconds, 2):g} s at frame {number}. Frames may be missing."
+        return super().remarks() + [leap] * (seconds > max(0.1, 1.5 / self.rate) and not self.dropped)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -143,8 +145,8 @@ class Video(Source):
                 damaged_until = -math.inf
             if picture is None:
                 continue
-            if time - self._next_time > LONGEST_DROPOUT and demuxer.has_flag("ts_discont") and not self._leaps:
-                self._leaps.append(f"The clock of {self.label} leaps {time - self._next_time:.0f} s at frame {number}.")
+            if demuxer.has_flag("ts_discont"):  # such formats can lose whole frames with no other sign
+                self._longest_leap = max(self._longest_leap, (time - self._next_time, number))
             self._next_number, self._next_time = number + 1, time + 1 / self.rate
             if number == 0:
                 self.value_range = stated_range(picture.format)
