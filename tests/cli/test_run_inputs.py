@@ -196,9 +196,10 @@ def test_deep_grey_video_has_the_range_that_it_states(bits):
 def test_each_video_that_a_pattern_matches_is_an_input_beside_its_thumbnail():
     write_images("card", FRAMES[:1], "thumbnail.jpg")
     Path("card/notes.txt").touch()
+    Path("card/c.MOD").touch()
     for name in "ab":
         write_video(f"card/{name}.mkv", FRAMES)
-    assert [source.name for source in find_sources(["card/*"])] == ["a.mkv", "b.mkv", "thumbnail.jpg"]
+    assert [source.name for source in find_sources(["card/*"])] == ["a.mkv", "b.mkv", "c.MOD", "thumbnail.jpg"]
     assert "Left out the videos" in run("card", "--csv", "t.csv").stderr
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from clbgs.video.sources.image_files import IMAGE_SUFFIXES
 
 VIDEO_SUFFIX = (
-    r"\.(?:avi|mkv|mp4|m4v|mov|mpe?g|webm|wmv|flv|m?ts|m2ts|ogv|y4m|mjpe?g|h?26[45]|hevc|gif|3gp|asf|nut|mxf|dav)"
+    r"\.(?:avi|mkv|mp4|m4v|mov|mpe?g|webm|wmv|flv|m?ts|m2ts|ogv|y4m|mjpe?g|h?26[45]|hevc|gif|3gp|asf|nut|mxf"
+    r"|dav|vob|mod|tod|m2[tv]|dv|3g2|f4v|ivf|qt)"
 )
 _DECIMAL = r"(?<![\d.])\d+\.\d+(?![\d.])"  # not part of 2024.01.05
 
