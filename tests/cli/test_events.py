@@ -165,6 +165,14 @@ def test_a_clip_is_copied_from_the_key_frame_before(kind, codec):
     assert [frame.time for frame in clip[:60]] == pytest.approx(np.arange(60) / 10)
 
 
+def test_a_clip_does_not_reach_back_over_a_pause_in_the_recording():
+    ticks = [number + 36_000 * (number >= 45) for number in range(100)]
+    Path("night.mkv").write_bytes(encoded(FRAMES[:100], "matroska", options=STEADY, ticks=ticks))
+    events("night.mkv", "--clips", ".")
+    clip = list(clbgs.video.frames("night-0001.mp4"))
+    assert (number_in(clip[0].image), clip[-1].time) == (45, pytest.approx(4.4, abs=0.35))
+
+
 @pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write a rotation")
 def test_a_phone_videos_boxes_and_clips_are_upright():
     write_video("phone.mp4", np.rot90(FRAMES[:100], -1, (1, 2)), "libx264", "yuv420p", rotation=90)

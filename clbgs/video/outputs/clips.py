@@ -57,13 +57,18 @@ class _Tape:
         return take
 
     def start_for(self, wanted: float) -> float:
-        return max((key for key in self._keys if key <= wanted + ROUNDING), default=wanted)
+        """From the first frame at or after `wanted`, since the one before may be hours older."""
+        first = next((take.time for take in self.takes if take.time >= wanted - ROUNDING), wanted)
+        return self._key_before(first)
+
+    def _key_before(self, time: float) -> float:
+        return max((key for key in self._keys if key <= time + ROUNDING), default=time)
 
     def forget_before(self, time: float, *, has_sound: bool) -> None:
         while len(self._keys) > 1 and self._keys[1] <= time:
             self._keys.popleft()
         # A key frame may be stored with frames that are shown before it.
-        oldest = self.start_for(time) - _SOUND_SKEW * (has_sound or self._copies)
+        oldest = self._key_before(time) - _SOUND_SKEW * (has_sound or self._copies)
         while len(self.takes) > 1 and self.takes[1].time <= oldest:
             self.takes.popleft()
 
