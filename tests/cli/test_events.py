@@ -140,6 +140,15 @@ def test_regions_of_every_form(door):
         count(roi=mask[:9])
 
 
+def test_rows_tell_inputs_of_the_same_name_apart():
+    names = ["front/0800.mp4", "back/0800.mp4", "back/0900.mp4"]
+    for name in map(Path, names):
+        name.parent.mkdir(exist_ok=True)
+        name.write_bytes(encoded(FRAMES[:70], "mp4", options=STEADY))
+    events(*names, "--csv", "e.csv")
+    assert [row["file"] for row in read_rows("e.csv")] == [*names[:2], "0900.mp4"]
+
+
 def test_joined_files_share_a_model_a_clock_and_clips():
     for name, part in (("b.mp4", FRAMES[:60]), ("a.mp4", FRAMES[60:])):
         Path(name).write_bytes(encoded(part, "mp4", options=STEADY))

@@ -65,6 +65,7 @@ class Scan:
     def __init__(self, job: EventJob, sources: Sequence[Source], destinations: Destinations) -> None:
         self._job, self._paths = job, destinations.paths
         self._stems = dict(zip(sources, clip_stems(sources), strict=True))
+        self._names = distinct_names([source.path for source in sources if source.path])
         has_dates = job.start_time is not None or any(source.path is None for source in sources)
         self.columns = [*(each.name for each in fields(Event)), "clip", *["startTime", "endTime"] * has_dates]
         self.findings: list[Findings] = []
@@ -145,6 +146,9 @@ class Scan:
 
     def _row(self, source: Source, found: Findings, event: Event) -> Row:
         row: dict[str, Any] = asdict(event)
+        if source.path is not None and len(self._names) > 1:  # cameras' folders hold files of the same names
+            name = self._names[source.path]
+            row["file"] = ((name if source.path.is_dir() else name.parent) / event.file).as_posix()
         if "clips" in self._paths:
             found.clips[event.number] = self._paths["clips"] / clip_name(self._stems[source], event.number)
             row["clip"] = str(found.clips[event.number])
