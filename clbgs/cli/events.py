@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from clbgs.cli import jobs
 from clbgs.cli.faults import as_usage_error, spelling_options, with_options_spelt
@@ -18,7 +17,6 @@ from clbgs.video.activity.spans import Rules
 from clbgs.video.jobs.events import EventJob, Scan, clip_stems
 from clbgs.video.outputs.clips import Cutting, clip_names
 from clbgs.video.outputs.destinations import Destinations
-from clbgs.video.outputs.files import writing
 from clbgs.video.outputs.tables import Row, TableKind, header_line, row_line
 from clbgs.video.selection import Selection
 from clbgs.video.sources.inputs import find_sources
@@ -134,23 +132,18 @@ def _scan(
 def _outage_notice(source: Source) -> Callable[[Moment], None]:
     def notice(moment: Moment) -> None:
         if moment.frame is None and source.outage is not None:
-            _echo(f"{source.outage}. Trying again.", err=True)
+            jobs.echo(f"{source.outage}. Trying again.", err=True)
 
     return notice
-
-
-def _echo(text: str, **how: Any) -> None:
-    with tqdm.external_write_mode(), writing("to standard output"):
-        click.echo(text.encode(errors="backslashreplace").decode(), **how)
 
 
 class _PipedRows:
     def __init__(self, kind: TableKind, columns: Sequence[str]) -> None:
         self._kind = kind
-        _echo(header_line(kind, columns), nl=False)
+        jobs.echo(header_line(kind, columns), nl=False)
 
     def __call__(self, row: Row) -> None:
-        _echo(row_line(self._kind, row), nl=False)
+        jobs.echo(row_line(self._kind, row), nl=False)
 
 
 class _PrintedTable:
@@ -164,6 +157,6 @@ class _PrintedTable:
         line = f"{{:>5}}  {{:<{len(start)}}}  {{:<{len(end)}}}  {{:>8}}  {{}}".format
         if not self._has_header:
             self._has_header = True
-            _echo(line("event", "start", "end", "seconds", "file"))
+            jobs.echo(line("event", "start", "end", "seconds", "file"))
         note = "" if row["complete"] else " (cut short)"
-        _echo(line(row["number"], start, end, f"{row['end'] - row['start']:.1f}", row["file"] + note))
+        jobs.echo(line(row["number"], start, end, f"{row['end'] - row['start']:.1f}", row["file"] + note))

@@ -22,6 +22,7 @@ from clbgs.video.jobs.job import Job
 from clbgs.video.jobs.processes import run_in_processes
 from clbgs.video.jobs.settings import Settings
 from clbgs.video.outputs.destinations import Destinations, places_of
+from clbgs.video.outputs.files import writing
 from clbgs.video.selection import Selection
 from clbgs.video.sources.source import Source
 
@@ -69,6 +70,12 @@ def check_writable(destinations: Destinations, inputs: Sequence[Path], job: Job,
     destinations.check_free(overwrite=options["overwrite"])
 
 
+def echo(text: str, **how: Any) -> None:
+    """Clear of the progress bar, and safe for file names that are not UTF-8."""
+    with tqdm.external_write_mode(), writing("to standard output"):
+        click.echo(text.encode(errors="backslashreplace").decode(), **how)
+
+
 @contextmanager
 def stop_on_signals() -> Iterator[Callable[[], bool]]:
     """Ctrl-C only raises a flag, so that it cannot land between the model and its masks, or inside a write."""
@@ -110,8 +117,7 @@ def run_archive(sources: Sequence[Source], names: Destinations, job: Job, option
             outcomes = run_in_processes(tasks, options["jobs"] or 1, options["device"], stopped)
         for state, message in tqdm(outcomes, total=len(tasks), unit="input", leave=False, disable=None):
             counts[state] += 1
-            with tqdm.external_write_mode():
-                click.echo(f"{state:<8}{with_options_spelt(message)}", err=state == "failed")
+            echo(f"{state:<8}{with_options_spelt(message)}", err=state == "failed")
     left = len(tasks) - counts["done"] - counts["skipped"] - counts["failed"]
     rest = f", {left} left for a rerun" if left else ""
     click.echo(f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed{rest}.")

@@ -108,11 +108,10 @@ def _run_one(source: Source, destinations: Destinations, job: MaskJob, options: 
         click.echo(remark, err=True)
     if report.frames:
         speed = f", {report.frames / report.seconds:.0f} frames/s" if report.frames > 1 else ""
-        click.echo(
-            f"{report.frames} frames of {source.label}: {subtractor.NAME} on {describe(subtractor.device)}{speed}"
-        )
+        device = describe(subtractor.device)
+        jobs.echo(f"{report.frames} frames of {source.label}: {subtractor.NAME} on {device}{speed}")
         for path in destinations.paths.values():
-            click.echo(f"Wrote {path}")
+            jobs.echo(f"Wrote {path}")
         if options["stats"]:
             _print_stages(report)
     if report.interrupted and signalled():

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import sys
 from dataclasses import asdict
 from fractions import Fraction
 from html.parser import HTMLParser
@@ -270,6 +271,15 @@ def test_a_report_works_offline_and_names_stay_text(door):
         pixels = cv2.imdecode(np.frombuffer(base64.b64decode(picture), np.uint8), cv2.IMREAD_COLOR)
         assert first <= number_in(cv2.resize(pixels, (64, 48))) < first + 20
         assert (pixels @ (-2, 1, 1) > 300).sum() > 200  # a yellow box
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a name that is not UTF-8")
+def test_a_name_that_is_not_utf_8_is_printed_with_escapes():
+    name = os.fsdecode(b"caf\xe9.mp4")
+    Path(name).write_bytes(encoded(FRAMES[:70], "mp4", options=STEADY))
+    assert "caf\\udce9.mp4" in invoke("run", *MOG2, name, "--frames", "0-3", "--csv", f"{name}.csv").stdout
+    assert "caf\\udce9.mp4" in events(name, "--clips", ".", "--report", "r.html").stdout
+    assert ("a", {"href": "caf%E9-0001.mp4"}) in Page("r.html").tags
 
 
 def test_an_archive_gives_each_input_a_folder_and_skips_the_finished(door):
