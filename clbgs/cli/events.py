@@ -110,7 +110,8 @@ def _scan(
         for source in sources:
             subtractor = jobs.make_subtractor(job.settings, options)
             with jobs.progress(source, job.settings.selection) as advance:
-                report = scan.read(source, subtractor, stopped, [advance, _outage_notice(source)], [show])
+                notices = _live_notices(source, is_last=source is sources[-1])
+                report = scan.read(source, subtractor, stopped, [advance, notices], [show])
             failure = scan.findings[-1].failure
             tally = f"{source.label}: {counted(report.events or 0, 'event')} in {counted(report.frames, 'frame')}."
             lines = [*[tally] * bool(report.frames), *report.remarks, *[f"Error: {failure}"] * bool(failure)]
@@ -129,8 +130,14 @@ def _scan(
         raise SystemExit(INTERRUPTED if is_interrupted else 1)
 
 
-def _outage_notice(source: Source) -> Callable[[Moment], None]:
+def _live_notices(source: Source, *, is_last: bool) -> Callable[[Moment], None]:
+    is_first_frame = True
+
     def notice(moment: Moment) -> None:
+        nonlocal is_first_frame
+        if is_first_frame and source.is_live and not is_last:
+            jobs.echo(f"{source.label} is live, so later inputs wait. Run a command for each camera.", err=True)
+        is_first_frame = False
         if moment.frame is None and source.outage is not None:
             jobs.echo(f"{source.outage}. Trying again.", err=True)
 

@@ -11,7 +11,20 @@ from pathlib import Path
 
 import cv2
 import pytest
-from media import encoded, moving_square, number_in, passers_by, read_rows, read_video, refusal, run, start, wait_for
+from media import (
+    MOG2,
+    encoded,
+    invoke,
+    moving_square,
+    number_in,
+    passers_by,
+    read_rows,
+    read_video,
+    refusal,
+    run,
+    start,
+    wait_for,
+)
 from media import scratch_folder as scratch_folder
 from servers import rtsp_camera, sending
 
@@ -52,6 +65,12 @@ def test_http_can_say_that_a_stream_without_a_length_has_ended():
     data = encoded(FRAMES, "mpegts")
     with sending([b"%x\r\n%s\r\n0\r\n\r\n" % (len(data), data)], "Transfer-Encoding: chunked") as port:
         assert len(list(frames(f"http://127.0.0.1:{port}/a.ts"))) == 60
+
+
+def test_inputs_that_wait_behind_a_live_one_are_mentioned():
+    Path("a.ts").write_bytes(data := encoded(FRAMES, "mpegts"))
+    with sending([b"%x\r\n%s\r\n0\r\n\r\n" % (len(data), data)], "Transfer-Encoding: chunked") as port:
+        assert invoke("events", *MOG2, f"http://127.0.0.1:{port}/a.ts", "a.ts").stderr.count("later inputs wait") == 1
 
 
 def test_lost_packets_cost_no_other_frames_and_are_mentioned():
