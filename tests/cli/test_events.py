@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import logging
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from distributed import LocalCluster
 from media import (
     MOG2,
     encoded,
@@ -288,6 +290,17 @@ def test_an_archive_gives_each_input_a_folder_and_skips_the_finished(door):
     assert "door.mp4: 2 events in 170 frames" in events(*arguments).stdout
     assert [Path(row["clip"]).is_file() for row in read_rows("out/door/e.csv")] == [True, True]
     assert "2 skipped" in events(*arguments).stdout
+
+
+def test_a_cluster_finds_the_same_events(door, request):
+    request.addfinalizer(lambda: logging.disable(logging.NOTSET))  # the command switches it off for its process
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster:
+        outputs = "--csv", "e.csv", "--clips", "clips", "--report", "r.html"
+        events(door, "--roi", "0,8 63,8 63,47 0,47", *outputs, "--out", "out", "--scheduler", cluster.scheduler_address)
+    rows = read_rows("out/door/e.csv")
+    assert [(row["start"], Path(row["clip"]).is_file()) for row in rows] == [("5.0", True), ("12.0", True)]
+    assert "door-0002.mp4" in Page("out/door/r.html").text
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits")
