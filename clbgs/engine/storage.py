@@ -121,4 +121,6 @@ def _read_plane(archive: zipfile.ZipFile, plane: State) -> Array:
     values = np.frombuffer(archive.read(plane.name), dtype.newbyteorder("<")).astype(dtype, copy=False).reshape(shape)
     if plane.limit is not None and not 0 <= values.min() <= values.max() <= plane.limit:
         raise ValueError(f"{plane.name} holds values outside 0..{plane.limit}")
+    if isinstance(plane, Table) and dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError(f"{plane.name} holds values that are not finite")
     return values

@@ -52,6 +52,7 @@ class BoundLaunch:
         self._queue, self._takes_video, self._name = runtime.queue, launch.video, launch.label or launch.kernel
         self._log = runtime.queue.launched if isinstance(runtime.queue, ProfilingQueue) else None
         self._kernel = new_kernel(program, launch.kernel)
+        self._buffers = buffers  # a kernel does not keep its arguments alive
         self._steps: cl.Buffer | None = None
         self._is_null = [False] * len(VideoBuffers._fields)
         self._steps_index = len(VideoBuffers._fields) * launch.video

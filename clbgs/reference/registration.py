@@ -187,11 +187,14 @@ class _Fit:
             return False
         prefers_old = old & (self.errors(motion) > 2 * self.errors(last) + 0.1)
         agreeing, only_new, only_old = (flags.sum() / self.landmarks for flags in (new, new & ~old, prefers_old))
+        is_corner, likeness = np.linalg.det(self.pins) > 0.05, self.likeness[new].mean()
+        bank = is_corner & old & (self.errors(motion) < 0.4 * gap) & (self.likeness > (1 + likeness) / 2)
+        if gap > 0.8 and likeness < 0.92 and bank.sum() > 0.05 * self.landmarks:
+            return False
         if was_moving:
             return bool(only_new > only_old + 0.05 and agreeing > 0.2)
-        if ((np.linalg.det(self.pins) > 0.05) & (self.errors(last) < 0.08)).sum() > 0.13 * self.landmarks:
+        if (is_corner & (self.errors(last) < 0.08)).sum() > 0.13 * self.landmarks:
             return False
-        likeness = self.likeness[new].mean()
         is_sharp = likeness > (0.8 if gap > 0.8 else 0.88) and agreeing > (0.4 if likeness > 0.95 else 0.6)
         return bool(only_new > 3 * only_old + 0.25 and is_sharp)
 

@@ -20,7 +20,7 @@ class Episode:
     def __init__(self, chance: Chance, library: Library, length: int | None = None) -> None:
         # A drill is a still view in which much comes and goes abruptly.
         self.is_drill = is_drill = length is None and chance.has(_DRILL_SHARE)
-        lengths = (10, 50) if is_drill else (200, 600) if chance.has(0.07) else (22, 160)
+        lengths = (10, 50) if is_drill else (200, 600) if chance.has(0.08) else (22, 160)
         self.length = length = length or int(chance.scale(*lengths))
         self.fineness = 1 + chance.index(3) if chance.has(0.25) else 0
         self._mount = mount = Mount(chance)

@@ -76,10 +76,10 @@ class Library:
             scale = scale or 0.75 * side / max(width, height)
             if not 0.6 < scale * max(width, height) / side < 0.9:
                 break
-            whole = np.dstack([reel.frames[index], owners == own]).astype(np.float32)
+            whole = cv2.merge([reel.frames[index], (owners == own).view(np.uint8) * np.uint8(255)])
             placing = [
                 [scale, 0, side / 2 - scale * (left + width / 2)],
                 [0, scale, side / 2 - scale * (top + height / 2)],
             ]
-            poses.append(cv2.warpAffine(whole, np.array(placing), (side, side)))
+            poses.append(cv2.warpAffine(whole, np.array(placing), (side, side)) / np.float32([1, 1, 1, 255]))
         return poses

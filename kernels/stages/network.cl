@@ -153,7 +153,7 @@ INLINE void write_results(Layer layer, Columns columns, int y) {
 
 enum { FIRST, INNER, SPREADING, LAST };
 
-// Columns past `count` repeat an earlier one.
+// Columns past `count` repeat earlier ones.
 INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) {
     for (int first = 0; first < layer.outputs; first += GROUP) {
         global const int *weights = layer.weights + first * (1 + layer.side * layer.side * layer.inputs / 2);

@@ -22,6 +22,7 @@ typedef struct {
 #define VALUE(track, name) all.values[(track) + (name)]
 #define SOURCE(track) ((float2)(VALUE(track, FROM_X), VALUE(track, FROM_Y)))
 #define TARGET(track) ((float2)(VALUE(track, TO_X), VALUE(track, TO_Y)))
+#define CORNER(track) (VALUE(track, PIN_XX) * VALUE(track, PIN_YY) - VALUE(track, PIN_XY) * VALUE(track, PIN_XY))
 
 INLINE Motion shift_by(float2 shift) {
     Motion motion;
@@ -155,7 +156,7 @@ INLINE Poll poll(Tracks all, Motion old, Motion now, float reach) {
         const bool for_old = old_error < UNMOVED, for_new = new_error < reach;
         // A shear can come near both a still half and a moving one, but the still half is nearer to no motion.
         result.only_old += for_old && new_error > 2.0f * old_error + 0.1f, result.only_new += for_new && !for_old;
-        const float corner = VALUE(track, PIN_XX) * VALUE(track, PIN_YY) - VALUE(track, PIN_XY) * VALUE(track, PIN_XY);
+        const float corner = CORNER(track);
         result.anchors += old_error < 0.08f && corner > 0.05f;
         if (!for_new) continue;
         result.agreeing++, result.likeness += VALUE(track, LIKENESS);
@@ -168,6 +169,15 @@ INLINE Poll poll(Tracks all, Motion old, Motion now, float reach) {
     return result;
 }
 
+// A river is a shear that dies out at its bank. Water changes as it goes, and the bank not half as much.
+INLINE bool has_bank(Tracks all, Motion last, Motion motion, float gap, float likeness, int landmarks) {
+    int count = 0;
+    FOR_EACH_TRACK(track)
+        count += error_of(all, track, last) < UNMOVED * UNMOVED && error_of(all, track, motion) < 0.16f * gap * gap &&
+                 CORNER(track) > 0.05f && VALUE(track, LIKENESS) > 0.5f * (1.0f + likeness);
+    return gap > 0.8f && likeness < 0.92f && count > 0.05f * landmarks;
+}
+
 // It takes more to start the camera than to keep it going: waves and large objects also move together. A long way,
 // which parallax and blur make rough, needs less precision than a short one.
 INLINE bool is_camera(Tracks all, Motion last, Motion motion, int landmarks, bool was_moving) {
@@ -178,8 +188,9 @@ INLINE bool is_camera(Tracks all, Motion last, Motion motion, int landmarks, boo
         lesser(votes.scatter.x, votes.scatter.y) > 0.06f && greater(votes.scatter.x, votes.scatter.y) > 0.16f;
     if (votes.agreeing < 6 || !is_widespread || votes.corners < lesser(0.1f * all.count, was_moving ? 1.0f : 4.0f))
         return false;
+    if (has_bank(all, last, motion, gap, votes.likeness, landmarks)) return false;
     if (was_moving) return votes.only_new > votes.only_old + 0.05f * landmarks && votes.agreeing > 0.2f * landmarks;
-    if (votes.anchors > 0.13f * landmarks) return false;  // more than a clock has: the bank of a river
+    if (votes.anchors > 0.13f * landmarks) return false;  // more than a clock has
     return votes.only_new > 3 * votes.only_old + 0.25f * landmarks && votes.likeness > (gap > 0.8f ? 0.8f : 0.88f) &&
            votes.agreeing > (votes.likeness > 0.95f ? 0.4f : 0.6f) * landmarks;
 }

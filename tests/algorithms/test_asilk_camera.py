@@ -59,7 +59,7 @@ def test_the_motion_is_in_the_frames_own_pixels(downscale):
     assert np.abs(corners_under(found, size) - corners_under(hills.motion(**motion), size)).max() < 0.25 * downscale
 
 
-@pytest.mark.parametrize("trouble", ["none", "lorry", "river", "clock"])
+@pytest.mark.parametrize("trouble", ["none", "lorry", "river", "current", "clock"])
 def test_a_fixed_camera_gives_exactly_the_identity(trouble):
     hills, other, subtractor = Hills(SIZE), Hills(SIZE, seed=1), ASILK()
     for time in range(40):
@@ -68,6 +68,9 @@ def test_a_fixed_camera_gives_exactly_the_identity(trouble):
             picture[60:] = other.seen(right=2 * time)[60:]
         if trouble == "river":
             picture[35:] = (other.seen(right=time) + Hills(SIZE, seed=2).seen(down=-time))[35:] / 2
+        if trouble == "current":  # faster nearer the camera, as the ground is when that travels sideways
+            flowing = other.seen(shear=time / 60, right=0.8 * time)
+            picture[30:] = (flowing + 0.33 * (Hills(SIZE, seed=2 + time).seen() - 115))[30:]
         if trouble == "clock":
             picture[4:16, 4:70] = np.random.default_rng(time).choice([0, 255], (12, 66, 1))
         subtractor.apply(shot(picture, time))

@@ -134,6 +134,15 @@ def test_a_file_with_false_claims_is_refused_before_much_is_allocated(saved, cau
         tracemalloc.stop()
 
 
+def test_a_pose_that_is_not_a_number_is_refused(tmp_path):
+    subtractor = clbgs.createBackgroundSubtractor()
+    subtractor.apply(scene(1)[0])
+    subtractor.saveModel(path := tmp_path / "model")
+    rewrite(path, member_changes={"pose": b"\xff" * len(members_of(path)[1]["pose"])})
+    with pytest.raises(clbgs.FileError, match="pose holds values that are not finite"):
+        clbgs.loadModel(path)
+
+
 @posix_only
 def test_a_save_that_runs_out_of_room_leaves_the_old_file_whole(saved):
     before = saved.read_bytes()

@@ -18,7 +18,7 @@ from clbgs.stages.network import BLOCK, Network, input_table
 from clbgs.stages.registration import registration
 
 WEIGHTS = Path(__file__).with_name("judge.npz")
-_LARGEST_WORKING_AREA = 250_000
+_LARGEST_WORKING_AREA = 160_000
 
 SCENE_LAYOUT = SceneLayout(
     Field.BACKGROUND.value,
@@ -75,8 +75,7 @@ def _memory(frames: FrameFormat, scale: int) -> dict[str, Memory]:
     return {memory.name: memory for memory in declared}
 
 
-def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Design:
-    """Without a judge, as in training, the host puts the odds in place between "observe" and "learn"."""
+def asilk_design(frames: FrameFormat, scale: int, judge: Network) -> Design:
     working, memory = frames.size.reduced(scale), _memory(frames, scale)
     canvas = canvas_for(working)
     table = {name: value for name, value in memory.items() if isinstance(value, Table)}
@@ -143,7 +142,7 @@ def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Desi
         {
             "reduce": (reduce,),
             "observe": (survey, score, choose, cues),
-            "judge": judge.launches(table["cues"], table["cells"], table["odds"]) if judge else (),
+            "judge": judge.launches(table["cues"], table["cells"], table["odds"]),
             "write mask": (mask,),
             "learn": (learn,),
             "draw": (draw,),

@@ -63,7 +63,7 @@ def learn(sight: Sight, odds: Array, active: Array, light: Array, step: Step) ->
         )
 
     to_background, to_previous = sight.distance_to(Field.BACKGROUND), sight.distance_to(Field.PREVIOUS)
-    settling = (nearby < 0.1) & (to_background > np.maximum(2.5 * to_previous, 4 * sight.spread))
+    settling = (nearby < 0.04) & (to_background > np.maximum(2.5 * to_previous, 4 * sight.spread))
     settled = (old[Field.SETTLED] + np.where(settling, 1, -2)).clip(0)
     replaces = adopts | (settled >= 6)
     mean_rate = np.where(replaces, 1, rate(0.02, frames / (old[Field.AVERAGED] / AGE_UNITS + frames)))

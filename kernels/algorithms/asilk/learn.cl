@@ -5,14 +5,13 @@
 #define OLDEST 2000.0f
 #define SETTLING_FRAMES 6  // after which a colour that stays, and is no object, replaces the background
 
-// Reads a pixel's fields from one canvas and writes them to another, which may be the same.
 typedef struct {
-    Spot from, to;
+    Spot scene;
     truth learns;
 } Lesson;
 
 INLINE void keep_words(Lesson lesson, int field, ints words) {
-    put_words(lesson.to, field, lesson.learns ? words : words_at(lesson.from, field));
+    put_words(lesson.scene, field, lesson.learns ? words : words_at(lesson.scene, field));
 }
 
 INLINE void keep(Lesson lesson, int field, floats value, int units) {
@@ -20,8 +19,8 @@ INLINE void keep(Lesson lesson, int field, floats value, int units) {
 }
 
 INLINE void pull_level(Lesson lesson, int field, floats target, floats rate) {
-    const floats level = level_at(lesson.from, field);
-    keep(lesson, field, level + rate * (target - level), LEVEL_UNITS);
+    const floats words = to_floats(words_at(lesson.scene, field));
+    put_words(lesson.scene, field, rounded(words + (lesson.learns ? rate : ALL(0.0f)) * (target * LEVEL_UNITS - words)));
 }
 
 INLINE void pull_shade(Lesson lesson, int field, Shade target, floats rate) {
@@ -33,8 +32,8 @@ INLINE floats learn_slots(Lesson lesson, Shade shade, floats spread, floats cap,
     floats weights[SLOTS], score = 0.0f, nearest = 1e9f, nearest_weight = 0.0f, lightest = 2.0f;
     ints nearest_slot = 0, lightest_slot = 0;
     FOR_EACH_SLOT(slot) {
-        const floats weight = weights[slot] = value_at(lesson.from, WEIGHT + slot, SHARE_UNITS) * (1.0f - decay);
-        const floats gap = squared_distance(shade, shade_at(lesson.from, SLOT + 3 * slot));
+        const floats weight = weights[slot] = value_at(lesson.scene, WEIGHT + slot, SHARE_UNITS) * (1.0f - decay);
+        const floats gap = squared_distance(shade, shade_at(lesson.scene, SLOT + 3 * slot));
         score += weight * likeness(gap, spread);
         const truth is_nearer = (gap < nearest) & (weight > 0.0f);
         nearest_slot = is_nearer ? (ints)slot : nearest_slot, nearest_weight = is_nearer ? weight : nearest_weight;
@@ -48,14 +47,15 @@ INLINE floats learn_slots(Lesson lesson, Shade shade, floats spread, floats cap,
         const truth chosen = (merges ? nearest_slot : lightest_slot) == slot;
         const floats grown = merges ? weights[slot] + added : weights[slot] + pull * (added - weights[slot]);
         keep(lesson, WEIGHT + slot, at_most(chosen ? grown : weights[slot], 1.5f), SHARE_UNITS);
-        pull_shade(lesson, SLOT + 3 * slot, shade, chosen ? pull : ALL(0.0f));
+        if (any_lane(chosen)) pull_shade(lesson, SLOT + 3 * slot, shade, chosen ? pull : ALL(0.0f));
     }
     return nearest;
 }
 
 // Counts the frames under an object, and tells when they pass the hold.
 INLINE truth outstays(Lesson lesson, truth covered, int hold) {
-    const ints old = (words_at(lesson.from, HELD_HIGH) & 0x7fff) << 15 | (words_at(lesson.from, HELD_LOW) & 0x7fff);
+    const ints old = (words_at(lesson.scene, HELD_HIGH) & 0x7fff) << 15 | (words_at(lesson.scene, HELD_LOW) & 0x7fff);
+    if (!any_lane(covered | (old != 0))) return 0;
     const truth released = covered & (old >= hold);
     const ints held = released ? (ints)0 : covered ? old + 1 : greater(old - 4, (ints)0);
     keep_words(lesson, HELD_LOW, held & 0x7fff);
@@ -64,9 +64,9 @@ INLINE truth outstays(Lesson lesson, truth covered, int hold) {
 }
 
 INLINE void learn_blindly(Lesson lesson, floats luma, floats to_previous, truth fresh, floats frames, float first_age) {
-    const floats lived = value_at(lesson.from, LIVED, AGE_UNITS), usual = level_at(lesson.from, BLIND_LUMA);
+    const floats lived = value_at(lesson.scene, LIVED, AGE_UNITS), usual = level_at(lesson.scene, BLIND_LUMA);
     const floats rate = fresh ? ALL(1.0f) : most(0.02f * frames, frames / (lived + frames));
-    const floats reach = 3.0f * level_at(lesson.from, BLIND_DEVIATION) + 2.0f;
+    const floats reach = 3.0f * level_at(lesson.scene, BLIND_DEVIATION) + 2.0f;
     const floats gap = most(least(luma - usual, reach), -reach);
     pull_level(lesson, BLIND_LUMA, fresh ? luma : usual + gap, rate);
     pull_level(lesson, BLIND_DEVIATION, fresh ? ALL(3.0f) : magnitude(gap), rate);
@@ -76,7 +76,7 @@ INLINE void learn_blindly(Lesson lesson, floats luma, floats to_previous, truth 
 
 // `frames` is how many this lesson stands for.
 INLINE void learn_spot(Lesson lesson, Spot picture, Step step, floats belief, floats belief_nearby, floats frames) {
-    const Spot scene = lesson.from;
+    const Spot scene = lesson.scene;
     const Shade shade = shade_at(picture, LUMA);
     const floats seen = value_at(scene, SEEN, AGE_UNITS), spread = spread_at(scene);
     const truth fresh = seen == 0.0f, covered = (belief > 0.5f) & !fresh;
@@ -91,14 +91,15 @@ INLINE void learn_spot(Lesson lesson, Spot picture, Step step, floats belief, fl
 
     // A ghost, or new light.
     const truth settling =
-        (belief_nearby < 0.1f) & (2.5f * to_previous < to_background) & (to_background > 4.0f * spread);
+        (belief_nearby < 0.04f) & (2.5f * to_previous < to_background) & (to_background > 4.0f * spread);
     const ints settled = settling ? words_at(scene, SETTLED) + 1 : greater(words_at(scene, SETTLED) - 2, (ints)0);
     const truth replaces = adopts | (settled >= SETTLING_FRAMES);
     const floats averaged = value_at(scene, AVERAGED, AGE_UNITS);
     const floats rate =
         replaces ? ALL(1.0f) : licence * at_most(most(0.02f * pace, frames / (averaged + frames)), 0.5f);
     pull_shade(lesson, BACKGROUND, shade, rate);
-    pull_level(lesson, OPACITY, level_at(picture, ALPHA), rate);
+    if (any_lane((words_at(picture, ALPHA) | words_at(scene, OPACITY)) != 0))
+        pull_level(lesson, OPACITY, level_at(picture, ALPHA), rate);
     pull_shade(lesson, RECENT, shade, fresh ? ALL(1.0f) : frames > 1.0f ? ALL(0.5f) : ALL(0.15f));
     keep_words(lesson, SETTLED, replaces ? (ints)0 : settled);
     keep(lesson, AVERAGED,
@@ -114,6 +115,8 @@ INLINE void learn_spot(Lesson lesson, Spot picture, Step step, floats belief, fl
                fresh ? first_guess : at_most(least(to_background, 4.0f * deviation + 2.0f), 100.0f), noise_rate);
     learn_blindly(lesson, shade.at[0], to_previous, fresh, frames, step.first_age);
 
+    if (!any_lane((belief > 0.0f) | ((words_at(scene, BELIEF) | words_at(scene, HABIT) | words_at(scene, UNFOUNDED)) != 0)))
+        return;
     const floats verdict = adopts ? ALL(0.0f) : belief;
     const floats habit = adopts ? ALL(0.0f) : value_at(scene, HABIT, SHARE_UNITS);
     keep(lesson, BELIEF, verdict < 0.01f ? ALL(0.0f) : verdict, SHARE_UNITS);
@@ -129,8 +132,10 @@ KERNEL(learn_pixels) {
     const Step step = *steps;
     if (!IS_INNER_ROW(y, size) || light[IS_SUSPENDED] != 0.0f) return;
     const bool is_due = y % LAZY_FRAMES == light[PHASE], is_next_due = (y + 1) % LAZY_FRAMES == light[PHASE];
+    for (int field = 0; from.values != to.values && field < FIELDS; field++)
+        FOR_EACH_COLUMN(x, size.x) write_words(to, field, x, y, read_words(from, field, x, y));
     FOR_EACH_COLUMN(x, size.x) {
-        const Spot picture = {now, x, y}, spot = {from, x, y};
+        const Spot picture = {now, x, y}, spot = {to, x, y};
         const truth valid = words_at(picture, VALID) != 0, active = is_active(cells, spot);
         const truth lazy = !active & (words_at(spot, SEEN) > (int)(MATURE * AGE_UNITS)) & (words_at(spot, BELIEF) == 0);
         if (is_next_due || any_lane(active)) {
@@ -139,7 +144,7 @@ KERNEL(learn_pixels) {
             fetch_below(spot, PREVIOUS, SLOT);
             fetch_below(spot, BELIEF, SEEN + 1);
         }
-        Lesson lesson = {spot, {to, x, y}, valid & (!lazy | in_every_lane(is_due))};
+        Lesson lesson = {spot, valid & (!lazy | in_every_lane(is_due))};
         if (any_lane(lesson.learns)) {
             global const float *own = odds + pixel_of(spot);
             floats belief = 0.0f, nearby = 0.0f;
@@ -150,8 +155,6 @@ KERNEL(learn_pixels) {
                 nearby = active ? logistic(nearby + (step.bias - step.caution - ODDS_OFFSET)) : ALL(0.0f);
             }
             learn_spot(lesson, picture, step, belief, nearby, lazy ? ALL(LAZY_FRAMES) : ALL(1.0f));
-        } else if (from.values != to.values) {
-            for (int field = 0; field < FIELDS; field++) put_words(lesson.to, field, words_at(spot, field));
         }
         lesson.learns = valid;
         FOR_EACH_PART(c) keep_words(lesson, PREVIOUS + c, words_at(picture, LUMA + c));
