@@ -9,13 +9,13 @@ import numpy as np
 from clbgs.errors import error
 from clbgs.support.atomic import replacing
 
-_CHECKPOINTS, _FINALISTS = 40, 3
+_CHECKPOINTS, _FINALISTS = 40, 5
 
 
 @click.command("train")
 @click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="judge.npz", help="The weights.")
-@click.option("--steps", type=click.IntRange(min=1), default=50_000, help="Batches of 10 frames.")
+@click.option("--steps", type=click.IntRange(min=1), default=60_000, help="Batches of 10 frames.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @click.option("--device", help="For the per-pixel model: gpu, cpu, an index, or part of a name.")
 def command(folders: tuple[Path, ...], out: Path, steps: int, seed: int, device: str | None) -> None:

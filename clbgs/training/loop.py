@@ -18,13 +18,12 @@ from clbgs.support.arrays import Array
 from clbgs.training.drawing import SIDE, Chance, cv2
 from clbgs.training.judge import Judge
 from clbgs.training.library import Library
-from clbgs.training.rehearsal import Question, Rehearsals
+from clbgs.training.rehearsal import Question, Rehearsal
 from clbgs.training.traces import LONE_SHADOW
 
 BATCH = 10
-# With few episodes running at once the judge memorises them. With many each lasts long, so they grow in number.
-_MOST_LIVE, _STEPS_FOR_ANOTHER = 512, 12
-_STEERING_STEPS = 64
+# With few episodes running at once the judge memorises them, and never meets its own lasting mistakes.
+_MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
 _DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
 
@@ -42,9 +41,11 @@ def train(
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
-    judge, rng = Judge(JUDGE, CUES, RESULTS), np.random.default_rng(seed)
-    rehearsals = Rehearsals(Runtime(device), library, judge.export(ODDS_OFFSET))
-    live: list[Iterator[Question]] = []
+    runtime, rng = Runtime(device), np.random.default_rng(seed)
+    live = [
+        Rehearsal(runtime, library, Chance([seed, number])) for number in range(min(_MOST_LIVE, BATCH + steps // 16))
+    ]
+    judge = Judge(JUDGE, CUES, RESULTS)
     matrices = [value for value in judge.parameters() if value.ndim == 2][:-1]
     others = [value for value in judge.parameters() if all(value is not matrix for matrix in matrices)]
     optimisers = (
@@ -54,9 +55,8 @@ def train(
     average = AveragedModel(judge, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 400 / steps)), use_buffers=True)  # type: ignore[no-untyped-call]
     losses = []
     for step in range(1, steps + 1):
-        while len(live) < min(_MOST_LIVE, BATCH + step // _STEPS_FOR_ANOTHER):
-            live.append(rehearsals.questions(Chance([seed, len(live)])))
-        cues, active, labels = _batch([next(live[index]) for index in rng.choice(len(live), BATCH, replace=False)])
+        chosen = [live[index] for index in rng.choice(len(live), BATCH, replace=False)]
+        cues, active, labels = _batch([rehearsal.ask() for rehearsal in chosen])
         with torch.autocast("cpu", torch.bfloat16):
             results = judge(cues, active)
         is_judged = functional.interpolate(active, scale_factor=float(CELL))[:, 0]
@@ -70,11 +70,13 @@ def train(
             optimiser.step()  # type: ignore[no-untyped-call]
         if step % 8 == 0 or step == steps:
             average.update_parameters(judge)
-        assert isinstance(average.module, Judge)
-        if step % _STEERING_STEPS == 0:
-            rehearsals.steer_by((judge if step < steps // 10 else average.module).export(ODDS_OFFSET))
+        for rehearsal, told in zip(
+            chosen, torch.where(is_judged > 0, odds.detach(), -ODDS_OFFSET).numpy(), strict=True
+        ):
+            rehearsal.tell(told)
         losses.append(loss.item())
         if step * checkpoints // steps > (step - 1) * checkpoints // steps and average.n_averaged:
+            assert isinstance(average.module, Judge)
             yield Checkpoint(step, float(np.mean(losses)), average.module.export(ODDS_OFFSET))
             losses.clear()
 

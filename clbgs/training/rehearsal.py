@@ -1,13 +1,13 @@
-"""Runs episodes through the product's own kernels, and gives what its judge is asked in them."""
+"""Runs episodes through the product's own kernels, stopping where the judge would speak."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from clbgs.algorithms.judged.design import asilk_design
 from clbgs.declarations.algorithm import Turn
-from clbgs.declarations.asilk import CAUTION, CUES, JUDGE, ODDS_OFFSET, RESULTS, Light, Step
+from clbgs.declarations.asilk import CAUTION, ODDS_OFFSET, Light, Step
 from clbgs.declarations.formats import FrameFormat
 from clbgs.declarations.layers import CELL, Activity
 from clbgs.declarations.planes import Table
@@ -16,7 +16,7 @@ from clbgs.engine.model import Job, Model
 from clbgs.evaluation.datasets import UNKNOWN
 from clbgs.opencl.runtime import Runtime
 from clbgs.opencl.transfers import open_link
-from clbgs.stages.network import Network, by_pixel
+from clbgs.stages.network import by_pixel
 from clbgs.stages.registration import Following
 from clbgs.support.arrays import Array
 from clbgs.training.drawing import SIDE, Chance, cv2
@@ -25,12 +25,10 @@ from clbgs.training.library import Library
 
 _FRAMES = FrameFormat(SIDE, SIDE, 3, np.dtype(np.uint8))
 _CANVAS = canvas_for(_FRAMES.size)
-_YOUNG_FRAMES = 60  # later frames are run, but ever fewer are trained on
+_DESIGN = asilk_design(_FRAMES, 1, None)
+_TABLES = {memory.name: memory for memory in _DESIGN.memory() if isinstance(memory, Table)}
 _INNER = slice(MARGIN, MARGIN + SIDE)
 _INNER_CELLS = slice(MARGIN // CELL, (MARGIN + SIDE) // CELL)
-
-
-Bounds = tuple[Array | float, Array | float]
 
 
 class Question(NamedTuple):
@@ -41,28 +39,48 @@ class Question(NamedTuple):
     labels: Array
 
 
-class Rehearsals:
-    """Each episode is steered to its end by the judge of its start, which so meets what its mistakes cause.
+class _Rumour(NamedTuple):
+    low: Array | float = -np.inf
+    high: Array | float = np.inf
+    credulity: float = 0
 
-    The judge in training would not do: it learns each running episode by heart, so its mistakes never last.
+    def distort(self, odds: Array) -> Array:
+        return np.asarray(np.minimum(np.maximum(odds + self.credulity, self.low), self.high))
+
+
+class Rehearsal:
+    """One episode after another. Each `ask` is followed by a `tell`, so the judge meets what its mistakes cause.
+
+    It must be the judge in training that tells. Steered by an older one, it learns to trust the last verdict too much.
     """
 
-    def __init__(self, runtime: Runtime, library: Library, weights: Mapping[str, Array]) -> None:
-        self._runtime, self._library, self._link = runtime, library, open_link(runtime)
-        self.steer_by(weights)
+    def __init__(self, runtime: Runtime, library: Library, chance: Chance) -> None:
+        self._model, self._link = Model(runtime, _DESIGN, _FRAMES, None, {}), open_link(runtime)
+        self._library, self._chance = library, chance
+        self._questions, self._rumours = self._all_questions(), _rumours(chance)
+        self._steps: tuple[Step, Following] = Step(), Following(True, True)
 
-    def steer_by(self, weights: Mapping[str, Array]) -> None:
-        self._design = asilk_design(_FRAMES, 1, Network(JUDGE, CUES, RESULTS, weights))
+    def ask(self) -> Question:
+        return next(self._questions)
 
-    def questions(self, chance: Chance) -> Iterator[Question]:
-        """From one episode after another."""
-        rumours = _rumours(chance)
+    def tell(self, odds: Array) -> None:
+        """Takes the log odds of an object."""
+        rumour = next(self._rumours)
+        if self._steps[0].learns:
+            told = np.zeros(_TABLES["odds"].shape, np.float32)
+            told[0, _INNER, _INNER] = rumour.distort(odds) + ODDS_OFFSET
+            self._model.write(_TABLES["odds"], told)
+            self._model.run([Turn(self._steps, ("learn",))], Job())
+            self._model.catch_up()
+
+    def _all_questions(self) -> Iterator[Question]:
         while True:
-            yield from self._questions_of(Episode(chance, self._library), chance, rumours)
+            for plane in _DESIGN.planes:
+                self._model.write(plane, np.zeros(plane.shape, plane.dtype))
+            yield from self._questions_of(Episode(self._chance, self._library))
 
-    def _questions_of(self, episode: Episode, chance: Chance, rumours: Iterator[Bounds | None]) -> Iterator[Question]:
-        model = Model(self._runtime, self._design, _FRAMES, None, {})
-        tables = {memory.name: memory for memory in model.design.memory() if isinstance(memory, Table)}
+    def _questions_of(self, episode: Episode) -> Iterator[Question]:
+        chance, model = self._chance, self._model
         step = Step(
             pace=chance.maybe(0.15, 0.3, 5) or 1,
             first_age=chance.scale(40, 1000) if chance.has(0.45 if episode.is_drill else 0.06) else 1,
@@ -77,42 +95,36 @@ class Rehearsals:
         )
         follows = chance.has(0.9)
         for time, (frame, labels) in enumerate(episode):
-            learns = time < frozen_from
-            steps = step._replace(learns=learns), Following(follows, learns)
-            model.run([Turn(steps, ("reduce", "register", "observe", "judge"))], Job(self._link.send(frame)))
-            if model.read(tables["light"])[Light.RESTARTS] or time > frozen_from + 40:
+            self._steps = step._replace(learns=time < frozen_from), Following(follows, time < frozen_from)
+            model.run([Turn(self._steps, ("reduce", "register", "observe"))], Job(self._link.send(frame)))
+            light, active = model.read(_TABLES["light"]), model.read(_TABLES["cells"]) == Activity.ACTIVE
+            if light[Light.RESTARTS] or time > frozen_from + 40:
                 return
-            active = model.read(tables["cells"])[_INNER_CELLS, _INNER_CELLS] == Activity.ACTIVE
-            if active.any() and chance.has(_YOUNG_FRAMES / (time + 1)):
-                cues = by_pixel(model.read(tables["cues"])[_INNER])[:, _INNER]
-                yield Question(cues, active, _on_the_canvas(labels, model.read(tables["pose"])[0]))
-            if learns and (bounds := next(rumours)):
-                odds = model.read(tables["odds"])
-                told = np.clip(odds[0, _INNER, _INNER] - ODDS_OFFSET, *bounds) + ODDS_OFFSET
-                np.copyto(odds[0, _INNER, _INNER], told, where=active.repeat(CELL, 0).repeat(CELL, 1))
-                model.write(tables["odds"], odds)
-            if learns:
-                model.run([Turn(steps, ("learn",))], Job())
+            if not active[_INNER_CELLS, _INNER_CELLS].any():  # the judge would not be asked
+                self.tell(np.full((SIDE, SIDE), -ODDS_OFFSET, np.float32))
+                continue
+            pose = model.read(_TABLES["pose"])[0]
+            if pose[Pose.IS_WARPED]:
+                inset = np.array([[1, 0, MARGIN], [0, 1, MARGIN], [0, 0, 1]])
+                motion = np.linalg.inv(inset) @ homography(pose, Pose.MOTION, _CANVAS) @ inset
+                labels = cv2.warpPerspective(
+                    labels, motion, (SIDE, SIDE), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=UNKNOWN
+                )
+            cues = by_pixel(model.read(_TABLES["cues"])[_INNER])[:, _INNER]
+            yield Question(cues, active[_INNER_CELLS, _INNER_CELLS], labels)
 
 
-def _on_the_canvas(labels: Array, pose: Array) -> Array:
-    if not pose[Pose.IS_WARPED]:
-        return labels
-    inset = np.array([[1, 0, MARGIN], [0, 1, MARGIN], [0, 0, 1]])
-    motion = np.linalg.inv(inset) @ homography(pose, Pose.MOTION, _CANVAS) @ inset
-    how = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpPerspective(labels, motion, (SIDE, SIDE), flags=how, borderValue=UNKNOWN))
-
-
-def _rumours(chance: Chance) -> Iterator[Bounds | None]:
-    """Bounds on the odds, which now and then plant a false patch or hide an object.
+def _rumours(chance: Chance) -> Iterator[_Rumour]:
+    """Now and then they plant a false patch, anywhere or where the judge is tempted, or hide an object.
 
     The last verdict is a strong cue. Without these the judge learns to repeat it, and a mistake never ends.
     """
     while True:
-        yield from [None] * int(chance.scale(4, 160))
+        yield from [_Rumour()] * int(chance.scale(2, 80))
         patch = chance.scale(5, 40) * (chance.field(chance.scale(10, 120), SIDE) - chance.between(-0.5, 1.2))
-        if chance.has(0.75):
-            yield from [(patch.clip(None, chance.between(0.5, 6)), np.inf)] * int(chance.scale(1, 40))
+        if chance.has(0.3):
+            yield from [_Rumour(credulity=chance.between(1.5, 4.5))] * int(chance.scale(2, 25))
+        elif chance.has(0.7):
+            yield from [_Rumour(low=patch.clip(None, chance.between(0.5, 6)))] * int(chance.scale(1, 40))
         else:
-            yield from [(-np.inf, -patch)] * int(chance.scale(1, 4))
+            yield from [_Rumour(high=-patch)] * int(chance.scale(1, 4))

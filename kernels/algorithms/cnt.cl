@@ -35,13 +35,19 @@ INLINE void store_tally(global WIDE(GREY) *greys, global ints *counts, Tile tile
     COUNT_AT(1) = where ? tally.credit : old.credit;
 }
 
-// BT.601 luma in 15 bits, as cv2.cvtColor rounds it. Floats hold these sums exactly.
-INLINE levels grey_of(Colour colour) {
-#if CHANNELS < 3
-    return to_levels(colour.at[0]);
+// BT.601 luma in 15 bits, as cv2.cvtColor rounds it.
+INLINE levels grey_of(Pixels pixels) {
+#if GREY_IS_BYTE
+#define LEVEL(c) to_ints(pixels.raw.at[c])
 #else
-    const floats sum = 3735.0f * colour.at[0] + 19235.0f * colour.at[1] + 9798.0f * colour.at[2];
-    return to_levels(sum * 0x1p-15f + 0.5f * GREY_IS_BYTE);
+#define LEVEL(c) pixels.colour.at[c]
+#endif
+#if CHANNELS < 3
+    return LEVEL(0);
+#elif GREY_IS_BYTE
+    return (3735 * LEVEL(0) + 19235 * LEVEL(1) + 9798 * LEVEL(2) + (1 << 14)) >> 15;
+#else
+    return (3735.0f * LEVEL(0) + 19235.0f * LEVEL(1) + 9798.0f * LEVEL(2)) * 0x1p-15f;
 #endif
 }
 
@@ -77,7 +83,7 @@ INLINE truth count_with_history(Tally *tally, levels grey, Step step) {
 
 INLINE void subtract_tile(global WIDE(GREY) *greys, global ints *counts, Video video, int frame, Tile tile, Step step) {
     const Pixels pixels = load_pixels(video, frame, tile);
-    const levels grey = grey_of(pixels.colour);
+    const levels grey = grey_of(pixels);
     Tally tally = load_tally(greys, counts, tile);
     if (step.is_first) tally.previous = tally.familiar = grey;
     const truth settled = step.uses_history ? count_with_history(&tally, grey, step) : count_streak(&tally, grey, step);
@@ -93,7 +99,7 @@ INLINE bool subtract_quiet_tile(global WIDE(GREY) *greys, global ints *counts, V
     fetch_bytes(counts + place(ahead, 0, 0, DEPTH_OF_counts), DEPTH_OF_counts * sizeof(ints));
     fetch_early(greys + place(ahead, 0, 0, DEPTH_OF_greys));
     const Pixels pixels = load_pixels(unmasked(video), frame, tile);
-    const levels grey = grey_of(pixels.colour);
+    const levels grey = grey_of(pixels);
     const Tally tally = load_tally(greys, counts, tile);
     const truth familiar = is_within(grey, tally.familiar, step.familiar_change);
     if (!step.uses_history || any_lane(!(pixels.judged & familiar & (tally.credit > step.least_count)))) return false;
@@ -114,7 +120,7 @@ KERNEL(adopt_background) {
     const Video video = VIDEO;
     FOR_EACH_TILE(tile, video) {
         const Pixels pixels = load_pixels(video, 0, tile);
-        const levels grey = grey_of(pixels.colour);
+        const levels grey = grey_of(pixels);
         const Tally tally = {grey, grey, grey, (ints)(steps->least_count - 1), (ints)steps->greatest_count};
         store_tally(greys, counts, tile, pixels.judged, tally);
     }

@@ -75,7 +75,8 @@ def _memory(frames: FrameFormat, scale: int) -> dict[str, Memory]:
     return {memory.name: memory for memory in declared}
 
 
-def asilk_design(frames: FrameFormat, scale: int, judge: Network) -> Design:
+def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Design:
+    """Without a judge, as in training, the host puts the odds in place between "observe" and "learn"."""
     working, memory = frames.size.reduced(scale), _memory(frames, scale)
     canvas = canvas_for(working)
     table = {name: value for name, value in memory.items() if isinstance(value, Table)}
@@ -142,7 +143,7 @@ def asilk_design(frames: FrameFormat, scale: int, judge: Network) -> Design:
         {
             "reduce": (reduce,),
             "observe": (survey, score, choose, cues),
-            "judge": judge.launches(table["cues"], table["cells"], table["odds"]),
+            "judge": judge.launches(table["cues"], table["cells"], table["odds"]) if judge else (),
             "write mask": (mask,),
             "learn": (learn,),
             "draw": (draw,),

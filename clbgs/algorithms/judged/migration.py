@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clbgs.algorithms.judged.design import asilk_design, shipped_judge, working_scale
+from clbgs.algorithms.judged.design import asilk_design, working_scale
 from clbgs.declarations.algorithm import Migration, Snapshot
 from clbgs.declarations.asilk import AGE_UNITS, LEVEL_UNITS, SCORE_UNITS, SHARE_UNITS, SLOTS, Field
 from clbgs.declarations.planes import Grid, Plane, State, Table
@@ -93,9 +93,7 @@ def _convert(snapshot: Snapshot) -> Snapshot:
     fields[Field.BLIND_LUMA] = fields[Field.BACKGROUND]
     fields[Field.OPACITY] = LEVEL_UNITS * means[-1] * (frames.channels % 2 == 0)
 
-    planes = {
-        plane.name: np.zeros(plane.shape, plane.dtype) for plane in asilk_design(frames, scale, shipped_judge()).planes
-    }
+    planes = {plane.name: np.zeros(plane.shape, plane.dtype) for plane in asilk_design(frames, scale, None).planes}
     inner = slice(MARGIN, MARGIN + working.height), slice(MARGIN, MARGIN + working.width)
     planes["scene"].transpose(0, 2, 1)[inner] = np.rint(fields).clip(-32767, 32767).transpose(1, 2, 0)
     planes["scores"][inner] = old["scores"][at]

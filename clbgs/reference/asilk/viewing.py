@@ -101,9 +101,10 @@ def _share_of_light(scene: Array, picture: Array, light: Array) -> Array:
     lit = relit(old, light)
     change = np.sqrt(distance(lit, old) ** 2 + 0.01)
     excess = (distance(shown, old) ** 2 - distance(shown, lit) ** 2) / (2 * change**2) - 0.5
-    noise = 2 * scene[Field.DEVIATION] / LEVEL_UNITS / change
-    shows = (picture[Channel.VALID] != 0) & (scene[Field.BELIEF] <= SHARE_UNITS / 4)
-    return np.asarray(1 + shows * (excess - np.minimum(np.maximum(excess, -noise), noise)).clip(-1, 1))
+    noise, is_open = scene[Field.UNREST] / LEVEL_UNITS / change, scene[Field.BELIEF] <= SHARE_UNITS / 4
+    may_be_sky = (old[0] > 128) & (distance(shown, old) < 0.2 * old[0])
+    shift = (excess - np.minimum(np.maximum(excess, -noise), noise)).clip(-1, is_open)
+    return np.asarray(1 + shift * ((picture[Channel.VALID] != 0) & (is_open | may_be_sky)))
 
 
 def current_scene(scene: Array, picture: Array, pose: Array, light: Array) -> Array:

@@ -1,5 +1,6 @@
 // Brings the picture and the scene into one view and one light.
 
+#define BRIGHT 128.0f
 #define RIM 3.0f  // pixels at a picture's edge, often black, that move with the camera and not with the scene
 
 INLINE Landing landing_of(Spot spot, global const float *motion) {
@@ -45,14 +46,16 @@ INLINE void carry_scene(Canvas scene, Spot target, global const float *motion) {
 }
 
 // How much of the frame's change of light a pixel takes: none if it is sky or a lamp, and up to twice near the source.
-// It takes all, as far as its noise can explain what it shows, and wherever the background is hidden.
+// It takes all as far as noise can explain what it shows, and under an object, unless that may be a mistaken sky.
 INLINE floats share_of_light(Spot scene, Spot picture, global const float *light) {
     const Shade old = shade_at(scene, BACKGROUND), lit = relit(old, light), shown = shade_at(picture, LUMA);
-    const floats squared_change = squared_distance(lit, old) + 0.01f;
-    const floats excess = 0.5f * (squared_distance(shown, old) - squared_distance(shown, lit)) / squared_change - 0.5f;
-    const floats noise = 2.0f * level_at(scene, DEVIATION) / root(squared_change);
-    const truth shows = (words_at(picture, VALID) != 0) & (words_at(scene, BELIEF) <= SHARE_UNITS / 4);
-    return shows ? 1.0f + within(excess - least(most(excess, -noise), noise), -1.0f, 1.0f) : ALL(1.0f);
+    const floats squared_change = squared_distance(lit, old) + 0.01f, squared_gap = squared_distance(shown, old);
+    const floats excess = 0.5f * (squared_gap - squared_distance(shown, lit)) / squared_change - 0.5f;
+    const floats noise = level_at(scene, UNREST) / root(squared_change);
+    const truth is_open = words_at(scene, BELIEF) <= SHARE_UNITS / 4;
+    const truth may_be_sky = (old.at[0] > BRIGHT) & (squared_gap < 0.04f * old.at[0] * old.at[0]);
+    const floats shift = least(at_least(excess - least(most(excess, -noise), noise), -1.0f), ONE_IF(is_open));
+    return 1.0f + shift * ONE_IF((words_at(picture, VALID) != 0) & (is_open | may_be_sky));
 }
 
 INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const float *pose,
