@@ -40,11 +40,7 @@ INLINE int activity(global const uchar *cells, int width, int level, int x, int 
     return greater(greater(first[0], first[1]), greater(first[across], first[across + 1]));
 }
 
-#ifdef ON_POCL
-typedef int __attribute__((may_alias)) Pair;
-#else
-typedef int Pair;
-#endif
+typedef int __attribute__((may_alias)) Pair;  // a map is written in halves
 
 #define ACCUMULATE(sums, pairs, places, count, spacing, weights)                                 \
     UNROLLED for (int input = 0; input < (count); input++) FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)   \

@@ -100,6 +100,13 @@ def test_a_cut_starts_afresh_with_empty_masks_and_says_why(caplog):
     assert caplog.messages == ["ASILK restarted: the view changed beyond what can be followed"]
 
 
+def test_a_cut_starts_afresh_in_a_dim_and_noisy_view_too():
+    subtractor, rng = ASILK(), np.random.default_rng(0)
+    for seed in [0] * 30 + [1] * 10:
+        subtractor.apply(shot(0.6 * Hills(SIZE, seed).seen() + rng.normal(0, 4, (*SIZE, 3)), 0))
+    assert subtractor.getModelAge() == 8
+
+
 def test_without_following_a_knock_restarts_and_the_switch_keeps_the_model(caplog):
     caplog.set_level("INFO", "clbgs")
     hills, subtractor = Hills(SIZE), ASILK()

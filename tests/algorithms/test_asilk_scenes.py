@@ -103,6 +103,23 @@ def test_a_jump_in_brightness_hides_no_object_and_raises_no_alarm(gain):
         assert_finds_only_the_object(mask)
 
 
+@pytest.mark.parametrize("rate", [-1, 0])
+@pytest.mark.parametrize("contrast", [0.6, 1.5])
+def test_a_grey_object_that_comes_with_a_jump_in_brightness_is_not_taken_for_light(contrast, rate):
+    view = hills(2, 64, 64)[..., :1]
+    picture = 0.6 * painted(view, contrast * np.median(view[OBJECT]))
+    assert share(Camera(view).watch(picture, 30, learningRate=rate)[-1][OBJECT]) > 0.7
+
+
+@pytest.mark.parametrize("downscale", [1, 2])
+def test_a_sky_keeps_its_light_in_the_background_image_when_the_ground_darkens(downscale):
+    sky = np.s_[:20]
+    camera = Camera(painted(town(), 200, sky), downscale=downscale)
+    for light in np.linspace(1, 0.6, 12):
+        assert not camera.show(painted(light * town(), 200, sky)).any()
+    assert abs(camera.subtractor.getBackgroundImage()[:18].mean() - 200) < 8
+
+
 def test_the_sun_coming_out_on_part_of_the_scene_flags_under_a_hundredth(request):
     falls_short(request, True, "1.5% is flagged")
     view, (rows, columns) = town(), np.indices((120, 160))

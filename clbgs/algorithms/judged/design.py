@@ -18,7 +18,7 @@ from clbgs.stages.network import BLOCK, Network, input_table
 from clbgs.stages.registration import registration
 
 WEIGHTS = Path(__file__).with_name("judge.npz")
-_LARGEST_WORKING_AREA = 160_000
+_LARGEST_WORKING_AREA = 160_000  # model files depend on it
 
 SCENE_LAYOUT = SceneLayout(
     Field.BACKGROUND.value,

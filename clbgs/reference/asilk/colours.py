@@ -32,6 +32,15 @@ def relit(shade: Array, light: Array) -> Array:
     return lit
 
 
+def share_of_light(old: Array, shown: Array, noise: Array | float, is_open: Array, light: Array) -> Array:
+    lit = relit(old, light)
+    change, to_old, to_lit = np.sqrt(distance(lit, old) ** 2 + 0.01), distance(shown, old), distance(shown, lit)
+    excess, slack = (to_old**2 - to_lit**2) / (2 * change**2) - 0.5, noise / change
+    is_ground, is_sky = is_open & (to_lit**2 < 0.03 * lit[0] ** 2), (old[0] > 160) & (to_old**2 < 0.02 * old[0] ** 2)
+    shift = (excess - np.minimum(np.maximum(excess, -slack), slack)).clip(-1, is_ground)
+    return np.asarray(1 + light[Light.COLOUR_KEPT] * shift * (is_ground | is_sky))
+
+
 def shifted(values: Array, right: int, down: int) -> Array:
     """Each pixel's neighbour. The canvas's rim, where it wraps, is unused."""
     return np.roll(values, (-down, -right), (-2, -1))

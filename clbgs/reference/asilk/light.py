@@ -5,7 +5,7 @@ import numpy as np
 from clbgs.declarations.asilk import LEVEL_UNITS, SHARE_UNITS, Channel, Field, Light, Step
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import MARGIN, Pose, homography
-from clbgs.reference.asilk.colours import PEDESTAL, shade_in, to_primaries
+from clbgs.reference.asilk.colours import PEDESTAL, distance, shade_in, to_primaries
 from clbgs.reference.registration import moved
 from clbgs.support.arrays import Array
 
@@ -46,7 +46,7 @@ def survey_light(scene: Array, picture: Array, pose: Array, before: Array, worki
     (old_contrast, new_contrast), share_open = lumas.std(1), is_open.sum() / max(is_open.size, 1)
     is_alike = np.cov(lumas, bias=True)[0, 1] > 0.8 * old_contrast * new_contrast + 0.01
     is_blank = new_contrast < 0.1 * old_contrast and old_contrast > 4 and share_open > 0.5
-    calm = np.abs(words[Channel.LUMA] - fields[Field.PREVIOUS].astype(int)) < 2.0 * fields[Field.UNREST] + LEVEL_UNITS
+    calm = distance(now, shade_in(fields, Field.PREVIOUS)) < 1.5 * fields[Field.UNREST] / LEVEL_UNITS + 1
     is_lost = not is_alike and bool((pose[Pose.IS_LOST] and calm.sum() < 0.7 * calm.size) or is_blank)
     doubt = (before[Light.DOUBT] + 1) * is_lost
 

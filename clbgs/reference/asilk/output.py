@@ -5,7 +5,7 @@ import numpy as np
 from clbgs.declarations.asilk import AGE_UNITS, LEVEL_UNITS, ODDS_OFFSET, Channel, Field, Light, Step
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import MARGIN, Pose, homography
-from clbgs.reference.asilk.colours import PEDESTAL, distance, relit, shade_in, to_primaries, to_shade
+from clbgs.reference.asilk.colours import PEDESTAL, distance, relit, shade_in, share_of_light, to_primaries, to_shade
 from clbgs.reference.asilk.light import LAZY_FRAMES
 from clbgs.reference.asilk.observing import Sight
 from clbgs.reference.asilk.viewing import Landing
@@ -43,7 +43,9 @@ def write_mask(
     if scale > 1 and not pose[Pose.HAS_MOVED]:
         usual, is_open, colours = backdrop / LEVEL_UNITS, judged & (cover == 0), len(levels) - (len(levels) % 2 == 0)
         if light[Light.IS_RELIT]:
-            usual[:colours] = to_primaries(relit(to_shade(usual), light))[:colours]
+            old = to_shade(usual)
+            share = np.where(judged, share_of_light(old, to_shade(levels), 3, is_open, light), 1)
+            usual[:colours] = to_primaries(old + share * (relit(old, light) - old))[:colours]
         if pose[Pose.HAD_MOVED] or light[Light.RESTARTS] or step.is_first:
             usual, rate = background_at(sight.scene, landing, len(levels)), np.ones(cover.shape)
         else:

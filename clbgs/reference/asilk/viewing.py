@@ -7,7 +7,7 @@ import numpy as np
 from clbgs.declarations.asilk import LEVEL_UNITS, SHARE_UNITS, Channel, Field, Light
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import MARGIN, Pose, canvas_for, homography
-from clbgs.reference.asilk.colours import PEDESTAL, distance, relit, shade_in, to_shade
+from clbgs.reference.asilk.colours import PEDESTAL, relit, shade_in, share_of_light, to_shade
 from clbgs.reference.registration import moved
 from clbgs.support.arrays import Array
 
@@ -96,17 +96,6 @@ def aligned_picture(picture: Array, pose: Array, working: Grid) -> Array:
     )
 
 
-def _share_of_light(scene: Array, picture: Array, light: Array) -> Array:
-    old, shown = shade_in(scene, Field.BACKGROUND), shade_in(picture, Channel.LUMA)
-    lit = relit(old, light)
-    change = np.sqrt(distance(lit, old) ** 2 + 0.01)
-    excess = (distance(shown, old) ** 2 - distance(shown, lit) ** 2) / (2 * change**2) - 0.5
-    noise, is_open = scene[Field.UNREST] / LEVEL_UNITS / change, scene[Field.BELIEF] <= SHARE_UNITS / 4
-    may_be_sky = (old[0] > 128) & (distance(shown, old) < 0.2 * old[0])
-    shift = (excess - np.minimum(np.maximum(excess, -noise), noise)).clip(-1, is_open)
-    return np.asarray(1 + shift * ((picture[Channel.VALID] != 0) & (is_open | may_be_sky)))
-
-
 def current_scene(scene: Array, picture: Array, pose: Array, light: Array) -> Array:
     scene = scene * float(not light[Light.RESTARTS])
     if pose[Pose.IS_CARRIED]:
@@ -118,7 +107,14 @@ def current_scene(scene: Array, picture: Array, pose: Array, light: Array) -> Ar
         scene *= landing.inside
     if light[Light.IS_RELIT]:
         pedestal, before = PEDESTAL * LEVEL_UNITS, np.abs(scene[Field.BACKGROUND])
-        share = _share_of_light(scene, picture, light) if light[Light.COLOUR_KEPT] else 1
+        share = share_of_light(
+            shade_in(scene, Field.BACKGROUND),
+            shade_in(picture, Channel.LUMA),
+            scene[Field.UNREST] / LEVEL_UNITS,
+            scene[Field.BELIEF] <= SHARE_UNITS / 4,
+            light,
+        )
+        share[picture[Channel.VALID] == 0] = 1
         for field in range(0, Field.WEIGHT, 3):
             shade = shade_in(scene, field)
             scene[field : field + 3] = np.rint(

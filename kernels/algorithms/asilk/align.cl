@@ -1,6 +1,5 @@
 // Brings the picture and the scene into one view and one light.
 
-#define BRIGHT 128.0f
 #define RIM 3.0f  // pixels at a picture's edge, often black, that move with the camera and not with the scene
 
 INLINE Landing landing_of(Spot spot, global const float *motion) {
@@ -45,19 +44,6 @@ INLINE void carry_scene(Canvas scene, Spot target, global const float *motion) {
     }
 }
 
-// How much of the frame's change of light a pixel takes: none if it is sky or a lamp, and up to twice near the source.
-// It takes all as far as noise can explain what it shows, and under an object, unless that may be a mistaken sky.
-INLINE floats share_of_light(Spot scene, Spot picture, global const float *light) {
-    const Shade old = shade_at(scene, BACKGROUND), lit = relit(old, light), shown = shade_at(picture, LUMA);
-    const floats squared_change = squared_distance(lit, old) + 0.01f, squared_gap = squared_distance(shown, old);
-    const floats excess = 0.5f * (squared_gap - squared_distance(shown, lit)) / squared_change - 0.5f;
-    const floats noise = level_at(scene, UNREST) / root(squared_change);
-    const truth is_open = words_at(scene, BELIEF) <= SHARE_UNITS / 4;
-    const truth may_be_sky = (old.at[0] > BRIGHT) & (squared_gap < 0.04f * old.at[0] * old.at[0]);
-    const floats shift = least(at_least(excess - least(most(excess, -noise), noise), -1.0f), ONE_IF(is_open));
-    return 1.0f + shift * ONE_IF((words_at(picture, VALID) != 0) & (is_open | may_be_sky));
-}
-
 INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const float *pose,
                           global const float *light) {
     if (pose[IS_CARRIED] != 0.0f) {
@@ -68,13 +54,12 @@ INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const 
     }
     if (light[IS_RELIT] == 0.0f) return;
     const floats old_luma = level_at(target, BACKGROUND);
-    const floats share = light[COLOUR_KEPT] != 0.0f ? share_of_light(target, picture, light) : ALL(1.0f);
-    for (int field = 0; field < WEIGHT; field += 3) {
-        const Shade old = shade_at(target, field);
-        Shade lit = relit(old, light);
-        FOR_EACH_PART(c) lit.at[c] = old.at[c] + share * (lit.at[c] - old.at[c]);
-        put_shade(target, field, lit);
-    }
+    const floats own_share =
+        share_of_light(shade_at(target, BACKGROUND), shade_at(picture, LUMA), level_at(target, UNREST),
+                       words_at(target, BELIEF) <= SHARE_UNITS / 4, light);
+    const floats share = words_at(picture, VALID) != 0 ? own_share : ALL(1.0f);
+    for (int field = 0; field < WEIGHT; field += 3)
+        put_shade(target, field, partly_relit(shade_at(target, field), share, light));
     const floats gain = (magnitude(level_at(target, BACKGROUND)) + PEDESTAL) / (magnitude(old_luma) + PEDESTAL);
     put_words(target, BLIND_LUMA,
               to_words(((level_at(target, BLIND_LUMA) + PEDESTAL) * gain - PEDESTAL) * LEVEL_UNITS));

@@ -41,7 +41,12 @@ INLINE void take_sample(local Sample *sample, int index, Canvas scene, Canvas pi
     float old[3], now[3];
     FOR_EACH_PART(c) old[c] = level_of(scene, BACKGROUND + c, x, y), now[c] = level_of(picture, LUMA + c, u, v);
     sample->old_luma = old[0], sample->new_luma = now[0], sample->deviation = level_of(scene, DEVIATION, x, y);
-    sample->is_calm = absolute(now[0] - level_of(scene, PREVIOUS, x, y)) < 2.0f * level_of(scene, UNREST, x, y) + 1.0f;
+    float stir = 0.0f;
+    FOR_EACH_PART(c) {
+        const float step = now[c] - level_of(scene, PREVIOUS + c, x, y);
+        stir += (c ? 4.0f : 1.0f) * step * step;
+    }
+    sample->is_calm = sqrt(stir) < 1.5f * level_of(scene, UNREST, x, y) + 1.0f;
     sample->old_colour = absolute(old[1]) + absolute(old[2]), sample->new_colour = absolute(now[1]) + absolute(now[2]);
     FOR_EACH_PART(c) {
         const float before = PRIMARY(c, old[0], old[1], old[2]), after = PRIMARY(c, now[0], now[1], now[2]);

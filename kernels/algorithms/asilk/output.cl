@@ -5,6 +5,7 @@
 
 #define BACKDROP(c) backdrop[place(tile, 0, c, DEPTH_OF_backdrop)]
 #define LIGHTEST_SHADOW 0.9f
+#define BACKDROP_NOISE 3.0f
 #define DOUBTFUL_ODDS 6.0f
 
 typedef struct {
@@ -95,8 +96,10 @@ INLINE Colour backdrop_at(global const shorts *backdrop, Tile tile) {
     return colour;
 }
 
-INLINE Colour relit_colour(Colour colour, global const float *light) {
-    const Shade lit = relit(shade_of(colour.at), light);
+INLINE Colour relit_colour(Colour colour, Pixels pixels, truth open, global const float *light) {
+    const Shade old = shade_of(colour.at);
+    const floats share = share_of_light(old, shade_of(pixels.colour.at), ALL(BACKDROP_NOISE), open, light);
+    const Shade lit = partly_relit(old, pixels.judged ? share : ALL(1.0f), light);
     UNROLLED for (int c = 0; c < CHANNELS - HAS_ALPHA; c++) colour.at[c] = PRIMARY(c, lit.at[0], lit.at[1], lit.at[2]);
     return colour;
 }
@@ -120,7 +123,7 @@ INLINE floats sharpened(Corners covers, View view, Landing landing, Colour colou
 INLINE void refresh_backdrop(global shorts *backdrop, Tile tile, View view, Pixels pixels, truth open, Step step,
                              global const float *light, bool is_due, bool refills) {
     Colour colour = backdrop_at(backdrop, tile);
-    if (light[IS_RELIT] != 0.0f) colour = relit_colour(colour, light);
+    if (light[IS_RELIT] != 0.0f) colour = relit_colour(colour, pixels, open, light);
     if (is_due || refills) {
         const Landing landing = landing_of(view, tile);
         const floats averaged = nearest_field(view.scene, AVERAGED, landing) * (1.0f / AGE_UNITS);
@@ -177,9 +180,10 @@ INLINE void write_row(Video video, View view, Step step, global const float *pos
             open = cover == 0.0f;
 #if SCALE > 1
             if (is_steady && !refills && any_lane((cover > 0.03f) & (cover < 0.97f))) {
-                const Colour usual = backdrop_at(backdrop, tile);
-                cover = sharpened(corners, view, landing, load_pixels(video, 0, tile).colour,
-                                  light[IS_RELIT] != 0.0f ? relit_colour(usual, light) : usual, contrasts);
+                const Pixels pixels = load_pixels(video, 0, tile);
+                Colour usual = backdrop_at(backdrop, tile);
+                if (light[IS_RELIT] != 0.0f) usual = relit_colour(usual, pixels, open, light);
+                cover = sharpened(corners, view, landing, pixels.colour, usual, contrasts);
             }
 #endif
             labels = cover > 0.5f ? (ints)FOREGROUND : labels;

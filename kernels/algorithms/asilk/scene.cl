@@ -3,6 +3,7 @@
 #define FOR_EACH_PART(c) UNROLLED for (int c = 0; c < 3; c++)
 #define FOR_EACH_SLOT(slot) UNROLLED for (int slot = 0; slot < SLOTS; slot++)
 #define PEDESTAL 4.0f  // keeps the ratios of dark pixels finite
+#define BRIGHT 160.0f
 #define LAZY_FRAMES 4  // what is quiet learns once in this many, and as much as in all of them
 
 typedef struct { floats at[3]; } Shade;  // luma, blueness and redness, in levels
@@ -61,6 +62,25 @@ INLINE Shade relit(Shade shade, global const float *light) {
     Shade lit = SHADE_OF(primary[0], primary[1], primary[2]);
     lit.at[1] *= light[COLOUR_KEPT], lit.at[2] *= light[COLOUR_KEPT];
     return lit;
+}
+
+// How much of the change of light a pixel takes: none if it is sky or a lamp, and up to twice near the source. It takes
+// all as far as noise explains what it shows, and where that may be an object, unless it looks like the sky it was.
+INLINE floats share_of_light(Shade old, Shade shown, floats noise, truth is_open, global const float *light) {
+    const Shade lit = relit(old, light);
+    const floats change = squared_distance(lit, old) + 0.01f;
+    const floats to_old = squared_distance(shown, old), to_lit = squared_distance(shown, lit);
+    const floats excess = 0.5f * (to_old - to_lit) / change - 0.5f, slack = noise / root(change);
+    const truth is_ground = is_open & (to_lit < 0.03f * lit.at[0] * lit.at[0]);
+    const truth is_sky = (old.at[0] > BRIGHT) & (to_old < 0.02f * old.at[0] * old.at[0]);
+    const floats shift = least(at_least(excess - least(most(excess, -slack), slack), -1.0f), ONE_IF(is_ground));
+    return 1.0f + light[COLOUR_KEPT] * shift * ONE_IF(is_ground | is_sky);
+}
+
+INLINE Shade partly_relit(Shade shade, floats share, global const float *light) {
+    const Shade lit = relit(shade, light);
+    FOR_EACH_PART(c) shade.at[c] += share * (lit.at[c] - shade.at[c]);
+    return shade;
 }
 
 // A frame that carries, relights or restarts the scene works on a changed copy, which learning then keeps.
