@@ -227,3 +227,12 @@ def test_mistakes_raise_at_the_call_and_leaving_closes_the_file():
     with frames(name) as reading:
         next(reading)
     assert (list(reading), av.logging.get_level()) == ([], None)
+
+
+def test_a_damaged_length_is_damage_and_not_a_want_of_memory():
+    data = bytearray(encoded(FRAMES, "ivf", "libvpx"))
+    place = 32  # the header's length. A frame has 12 bytes of its own, which start with its length
+    for _ in range(30):
+        place += 12 + int.from_bytes(data[place : place + 4], "little")
+    data[place : place + 4] = b"\xf0\xff\xff\xff"
+    assert len(read_damaged(saved(data), "damaged|cut short")) == 30

@@ -79,6 +79,8 @@ class Demuxer:
                 except av.error.BlockingIOError:  # a long run of zeros in a transport stream
                     packets = self.container.demux()
                     continue
+                except av.error.MemoryError as failure:  # a damaged length claims gigabytes
+                    raise av.error.InvalidDataError(0, "impossible length") from failure
             self._complained |= bool(log) and self._has_complaint(log)
             if packet is None or packet.stream is None:
                 return
