@@ -111,11 +111,8 @@ class Sight:
 
 
 def active_cells(evidence: Array) -> Array:
-    def summed(values: Array, side: int) -> Array:
-        return np.asarray(values.reshape(len(values) // side, side, -1, side).sum((1, 3)))
-
-    quarters = (summed(evidence, CELL // 2) >= 3) & (summed(evidence, CELL) >= 28).repeat(2, 0).repeat(2, 1)
-    return np.asarray(summed(neighbourhood(np.pad(quarters, 1))[:, 1:-1, 1:-1].any(0), 2) > 0)
+    sums = evidence.reshape(len(evidence) // CELL, CELL, -1, CELL).sum((1, 3))
+    return np.asarray(neighbourhood(np.pad(sums >= 28, 1))[:, 1:-1, 1:-1].any(0))
 
 
 def _squash(value: Array) -> Array:

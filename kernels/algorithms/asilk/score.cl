@@ -2,7 +2,6 @@
 
 #define EVIDENCE_UNITS 4.0f  // a pixel has at most 31, so that a column of a cell fits a byte
 #define ENOUGH_EVIDENCE 28   // in a cell
-#define SOME_EVIDENCE 3      // in a quarter of it
 #define PATIENCE 100         // frames for which an object that looks like the background keeps its cell active
 
 INLINE void score_spot(Spot scene, Spot picture, Step step, bool is_suspended, global short *scores,
@@ -48,39 +47,27 @@ KERNEL(score_pixels) {
         score_spot((Spot){new_scene, x, y}, (Spot){new_picture, x, y}, step, is_suspended, scores, evidence);
 }
 
-enum { TOP_LEFT = 1, TOP_RIGHT = 2, BOTTOM_LEFT = 4, BOTTOM_RIGHT = 8 };
-enum { LEFT = TOP_LEFT | BOTTOM_LEFT, RIGHT = TOP_RIGHT | BOTTOM_RIGHT };
-
-// The quarters of a cell that hold some of its evidence, if it has enough.
-INLINE int telling_quarters(global const uchar *evidence, int2 size, int x, int y) {
-    if (x < 0 || x >= size.x || y < 0 || y >= size.y) return 0;
-    global const uint *first = (global const uint *)evidence + 2 * ((size_t)y * CELL * size.x + x);
-    int total = 0, quarters = 0;
-    UNROLLED for (int quarter = 0; quarter < 4; quarter++) {
-        uint columns = 0;
-        UNROLLED for (int row = 0; row < CELL / 2; row++)
-            columns += first[2 * (quarter / 2 * CELL / 2 + row) * size.x + quarter % 2];
-        const int sum = ((columns & 0x00ff00ff) + (columns >> 8 & 0x00ff00ff)) * 0x00010001 >> 16;
-        total += sum, quarters |= (sum >= SOME_EVIDENCE) << quarter;
-    }
-    return total >= ENOUGH_EVIDENCE ? quarters : 0;
+INLINE bool has_evidence(global const uchar *evidence, int2 size, int x, int y) {
+    if (x < 0 || x >= size.x || y < 0 || y >= size.y) return false;
+    global const ulong *first = (global const ulong *)evidence + (size_t)y * CELL * size.x + x;
+    ulong columns = 0;
+    UNROLLED for (int row = 0; row < CELL; row++) columns += first[row * size.x];
+    const ulong pairs = (columns & 0x00ff00ff00ff00ffUL) + (columns >> 8 & 0x00ff00ff00ff00ffUL);
+    return pairs * 0x0001000100010001UL >> 48 >= ENOUGH_EVIDENCE;
 }
 
-// Those in a cell, or touching it from above or below. Only left and right tell them apart.
-INLINE int quarters_in_column(global const uchar *evidence, int2 size, int x, int y) {
-    return (telling_quarters(evidence, size, x, y - 1) & (BOTTOM_LEFT | BOTTOM_RIGHT)) |
-           telling_quarters(evidence, size, x, y) |
-           (telling_quarters(evidence, size, x, y + 1) & (TOP_LEFT | TOP_RIGHT));
+INLINE int evidence_in_column(global const uchar *evidence, int2 size, int x, int y) {
+    return has_evidence(evidence, size, x, y - 1) || has_evidence(evidence, size, x, y) ||
+           has_evidence(evidence, size, x, y + 1);
 }
 
-// A cell is active if evidence lies in it or beside it. So no false patch can last, whatever the judge's weights.
+// A cell is active if it or a neighbour has evidence. So no false patch can last, whatever the judge's weights.
 KERNEL(choose_cells) {
     const int y = get_global_id(1), first = get_global_id(0), end = LANES == 1 ? lesser(first + 1, size.x) : size.x;
-    int before = quarters_in_column(evidence, size, first - 1, y), here = quarters_in_column(evidence, size, first, y);
+    int columns = evidence_in_column(evidence, size, first - 1, y) << 1 | evidence_in_column(evidence, size, first, y);
     for (int x = first; x < end && y < size.y; x++) {
-        const int after = quarters_in_column(evidence, size, x + 1, y);
+        columns = (columns << 1 | evidence_in_column(evidence, size, x + 1, y)) & 7;
         global uchar *cell = cells + (size_t)y * size.x + x;
-        *cell = (before & RIGHT) | here | (after & LEFT) ? ACTIVE : *cell == ACTIVE ? STALE : QUIET;
-        before = here, here = after;
+        *cell = columns ? ACTIVE : *cell == ACTIVE ? STALE : QUIET;
     }
 }
