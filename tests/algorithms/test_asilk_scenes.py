@@ -157,6 +157,14 @@ def test_lights_that_come_on_in_the_dark_leave_a_clean_mask(frames):
     assert not camera.watch(view * 1.3, RECOVERY)[-1].any()
 
 
+def test_lights_that_come_on_in_two_steps_the_second_on_part_of_the_room_start_afresh():
+    camera, view = Camera(0.15 * town()), 0.48 * town()
+    camera.show(view)
+    view[:, :70] *= 2.8
+    assert not camera.watch(view, 10).any()
+    assert camera.subtractor.getModelAge() == 10
+
+
 def test_lights_that_go_off_and_on_beside_a_screen_leave_a_clean_mask():
     screen = np.s_[20:40, 110:135]
     lit, dark = painted(town(), 230, screen), painted(0.06 * town(), 230, screen)

@@ -70,6 +70,8 @@ def survey_light(scene: Array, picture: Array, pose: Array, before: Array, worki
     is_new_light = has_changed and not is_lost and share_open > 0.1 and is_open.sum() > 8
     brightening = max(0, (1 + 0.97 * before[Light.BRIGHTENING]) * (gains[1] if is_new_light else 1) - 1)
     gives_up = doubt >= (_BLANK_FRAMES if is_blank else _LOST_FRAMES) or _is_switched(lumas)
+    earlier_gain, means = 1 + before[Light.BRIGHTENING], lumas.mean(1) + PEDESTAL
+    gives_up = gives_up or (earlier_gain > 2 and earlier_gain * means[1] > 4 * means[0])
     restarts = step.learns and (pose[Pose.KNOCKED_FOR] >= _KNOCKED_FRAMES or brightening > 3 or gives_up)
     is_relit = is_new_light and not restarts
     gains = gains if is_relit else np.ones(3)

@@ -141,7 +141,10 @@ INLINE void survey(local const Sample *all, Step step, global float *pose, globa
     const bool is_new_light = has_changed && !is_lost && open > greater(0.1f * count, 8.0f);
     const float brightening =
         greater(0.0f, (1.0f + 0.97f * light[BRIGHTENING]) * (is_new_light ? gains[1] : 1.0f) - 1.0f);
-    const bool is_dazzled = has_switched || 1.0f + brightening > MOST_BRIGHTENING;
+    // Light that goes on rising after a jump may fall on what is taken for an object, which the gain leaves out.
+    const float rise = (1.0f + light[BRIGHTENING]) * (new_base + new_mean + PEDESTAL);
+    const bool goes_on = light[BRIGHTENING] > 1.0f && rise > MOST_BRIGHTENING * (old_base + old_mean + PEDESTAL);
+    const bool is_dazzled = has_switched || goes_on || 1.0f + brightening > MOST_BRIGHTENING;
 
     // A frozen model never restarts, so it goes on telling what differs.
     const bool starts_afresh =
