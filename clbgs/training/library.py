@@ -81,5 +81,5 @@ class Library:
                 [scale, 0, side / 2 - scale * (left + width / 2)],
                 [0, scale, side / 2 - scale * (top + height / 2)],
             ]
-            poses.append(cv2.warpAffine(whole, np.array(placing), (side, side)) / np.float32([1, 1, 1, 255]))
+            poses.append(cv2.warpAffine(whole, np.array(placing), (side, side)) / np.array([1, 1, 1, 255], np.float32))
         return poses

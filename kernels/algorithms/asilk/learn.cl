@@ -20,7 +20,8 @@ INLINE void keep(Lesson lesson, int field, floats value, int units) {
 
 INLINE void pull_level(Lesson lesson, int field, floats target, floats rate) {
     const floats words = to_floats(words_at(lesson.scene, field));
-    put_words(lesson.scene, field, rounded(words + (lesson.learns ? rate : ALL(0.0f)) * (target * LEVEL_UNITS - words)));
+    rate = lesson.learns ? rate : ALL(0.0f);
+    put_words(lesson.scene, field, rounded(words + rate * (target * LEVEL_UNITS - words)));
 }
 
 INLINE void pull_shade(Lesson lesson, int field, Shade target, floats rate) {
@@ -115,8 +116,8 @@ INLINE void learn_spot(Lesson lesson, Spot picture, Step step, floats belief, fl
                fresh ? first_guess : at_most(least(to_background, 4.0f * deviation + 2.0f), 100.0f), noise_rate);
     learn_blindly(lesson, shade.at[0], to_previous, fresh, frames, step.first_age);
 
-    if (!any_lane((belief > 0.0f) | ((words_at(scene, BELIEF) | words_at(scene, HABIT) | words_at(scene, UNFOUNDED)) != 0)))
-        return;
+    const ints past_verdicts = words_at(scene, BELIEF) | words_at(scene, HABIT) | words_at(scene, UNFOUNDED);
+    if (!any_lane((belief > 0.0f) | (past_verdicts != 0))) return;
     const floats verdict = adopts ? ALL(0.0f) : belief;
     const floats habit = adopts ? ALL(0.0f) : value_at(scene, HABIT, SHARE_UNITS);
     keep(lesson, BELIEF, verdict < 0.01f ? ALL(0.0f) : verdict, SHARE_UNITS);
