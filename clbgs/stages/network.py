@@ -43,14 +43,9 @@ class Network:
                 rows = np.column_stack([weights[f"{number}.projection_bias"], weights[f"{number}.projection"]])
                 by_child = rows.reshape(wiring.projected, 4, -1).transpose(1, 0, 2).reshape(rows.shape)
                 tables["projection"] = by_child if wiring.level > 1 else rows
-            shifts = [weight_shift(rows[:, 1:], rows[:, 0]) for rows in tables.values()]
-            self._shifts.append(dict(zip(("shift", "projection_shift"), shifts, strict=False)))
-            self._constants.append(
-                {
-                    name: _grouped(f"{number}.{name}", tables[name], shift)
-                    for name, shift in zip(tables, shifts, strict=True)
-                }
-            )
+            shifts = {name: weight_shift(rows[:, 1:], rows[:, 0]) for name, rows in tables.items()}
+            self._shifts.append({f"{name}_shift": shift for name, shift in shifts.items()})
+            self._constants.append({name: _grouped(f"{number}.{name}", tables[name], shifts[name]) for name in tables})
 
     def launches(self, source: Table, cells: Table, results: Table) -> tuple[Launch, ...]:
         """`cells` holds each one's `Activity`. `results` is a float32 picture for each, and zero over other cells."""

@@ -20,12 +20,12 @@ typedef struct {
     global short *target, *next;
     global float *results;
     global const uchar *cells;
-    int width, height, level, side, inputs, outputs, residual, shift, projected, projection_shift;
+    int width, height, level, side, inputs, outputs, residual, weights_shift, projected, projection_shift;
 } Layer;
 
 #define LAYER(projection, next, results, projected, projection_shift) \
     {source, weights, projection, target, next, results, cells, size.x, size.y, \
-     level, side, inputs, outputs, residual, shift, projected, projection_shift}
+     level, side, inputs, outputs, residual, weights_shift, projected, projection_shift}
 
 // Maps have a border of one pixel, which stays zero.
 INLINE size_t map_place(int width, int channels, int x, int y) {
@@ -158,7 +158,7 @@ INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) 
         FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v) {
             const size_t place = map_place(layer.width, layer.outputs, columns.at[p], y) + first + v * LANES;
             const ints kept = layer.residual ? value_at(layer.source + place) : (ints)0;
-            const ints sum = greater(sums.at[p][v] >> layer.shift, (ints)0) + kept;
+            const ints sum = greater(sums.at[p][v] >> layer.weights_shift, (ints)0) + kept;
             store_lanes(short, to_shorts(lesser(sum, (ints)GREATEST_VALUE)), layer.target + place);
         }
     }
