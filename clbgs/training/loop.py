@@ -26,6 +26,8 @@ BATCH = 10
 _MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
 _DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
+# Where the processor lacks it, bfloat16 takes nine times as long as float32.
+_HAS_BFLOAT16 = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
 
 
 class Checkpoint(NamedTuple):
@@ -57,7 +59,7 @@ def train(
     for step in range(1, steps + 1):
         chosen = [live[index] for index in rng.choice(len(live), BATCH, replace=False)]
         cues, active, labels = _batch([rehearsal.ask() for rehearsal in chosen])
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
             results = judge(cues, active)
         is_judged = functional.interpolate(active, scale_factor=float(CELL))[:, 0]
         odds, shadow_odds = results.contiguous().float().unbind(1)
@@ -82,7 +84,7 @@ def train(
 
 
 def _batch(questions: Sequence[Question]) -> tuple[Tensor, Tensor, Tensor]:
-    cues = torch.empty((len(questions), SIDE, SIDE, CUES), dtype=torch.bfloat16)
+    cues = torch.empty((len(questions), SIDE, SIDE, CUES), dtype=torch.bfloat16 if _HAS_BFLOAT16 else torch.float32)
     for target, question in zip(cues, questions, strict=True):
         target.copy_(torch.from_numpy(question.cues * np.float32(1 / VALUE_UNITS)))
     active = torch.from_numpy(np.stack([question.active for question in questions])).float()[:, None]
