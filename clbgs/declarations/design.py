@@ -69,6 +69,7 @@ class Launch:
     values: Mapping[str, int] = field(default_factory=dict)
     video: bool = False  # it takes the frames, the caller's masks and the output
     in_groups: bool = False  # each place of the grid is a work-group, which on a CPU is one work-item
+    crew: int = 0  # the most work-items that share a place on a GPU, if it is not one, or a whole work-group
     deferred: bool = False  # the mask does not need it, so it runs behind the download. It cannot take video
     label: str = ""  # its name in a profile, if the kernel serves several launches
 

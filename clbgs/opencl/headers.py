@@ -53,6 +53,7 @@ def header_for(program: Program, launches: Iterable[Launch]) -> str:
     return "\n".join(
         [
             *structs,
+            f"#define CREW {max(launch.crew for launch in own)}",
             *enums,
             *(f"#define DEPTH_OF_{name} {min(found)}" for name, found in depths.items() if len(found) == 1),
             *(f"#define ARGUMENTS_OF_{kernel} {arguments}" for kernel, arguments in signatures.items()),

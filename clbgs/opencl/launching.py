@@ -86,8 +86,12 @@ class BoundLaunch:
             return (width if launch.in_groups else 1, height), (1, 1)
         allowed = self._kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, runtime.device)
         workers = min(runtime.tuning.group, allowed)
+        members = min(launch.crew or workers, workers)
         if launch.in_groups:
-            return (width * workers, height), (workers, 1)
+            return (width * members, height), (members, 1)
+        if launch.crew:  # the second dimension counts places, row by row
+            places = workers // members
+            return (members, parts(width * height, places) * places), (members, places)
         across = min(_GROUP_WIDTH, workers)
         down = workers // across
         return (parts(width, across) * across, parts(height, down) * down), (across, down)

@@ -10,6 +10,7 @@ from clbgs.declarations.planes import Constant, Grid, Memory, Table
 from clbgs.support.arrays import Array
 
 GROUP = 16  # output channels that are summed together. A layer has a multiple of it
+_MEMBER_CHANNELS = 2  # those that a work-item of a GPU takes
 BLOCK = 16  # pixels of the input whose values for a pair of channels lie together
 
 
@@ -34,8 +35,8 @@ class Network:
     def __init__(self, layers: Sequence[Layer], inputs: int, results: int, weights: Mapping[str, Array]) -> None:
         self._wirings, self._constants, self._shifts = list(wire(layers, inputs, results)), [], []
         defines = {"GROUP": GROUP, "BLOCK": BLOCK, "CELL_LEVEL": CELL_LEVEL, "RESULTS": results}
-        defines |= {"VALUE_UNITS": VALUE_UNITS, "GREATEST_VALUE": GREATEST_VALUE}
-        self._program = Program(("stages/network.cl",), None, defines, (Activity,))
+        defines |= {"VALUE_UNITS": VALUE_UNITS, "GREATEST_VALUE": GREATEST_VALUE, "MEMBER_CHANNELS": _MEMBER_CHANNELS}
+        self._program = Program(("common/crew.cl", "stages/network.cl"), None, defines, (Activity,))
         for number, wiring in enumerate(self._wirings):
             rows = weights[f"{number}.weight"].transpose(0, 2, 3, 1).reshape(wiring.layer.outputs, -1)
             tables = {"weights": np.column_stack([weights[f"{number}.bias"], rows])}
@@ -73,6 +74,7 @@ class Network:
                     reads=reads,
                     writes=writes,
                     values=values,
+                    crew=layer.outputs // _MEMBER_CHANNELS,
                     label=f"layer {number}",
                 )
             )

@@ -12,7 +12,11 @@ from clbgs.declarations.pose import MARGIN, PATCH, Pose, SceneLayout, Track
 _MOST_PATCHES = 144
 _LEAST_SPACING = 10
 _RIM = 4  # pixels at a picture's edge, often black, that move with the camera and not with the scene
-_SOURCES = ("common/numbers.cl", "common/canvas.cl", "stages/registration_track.cl", "stages/registration_fit.cl")
+_SOURCES = (
+    *("common/numbers.cl", "common/crew.cl", "common/canvas.cl"),
+    *("stages/registration_track.cl", "stages/registration_fit.cl"),
+)
+_CREW = 64
 
 
 class Following(NamedTuple):
@@ -51,6 +55,8 @@ def registration(scene: Table, picture: Table, size: Grid, layout: SceneLayout) 
         reads={"scene": scene, "picture": picture, "pose": pose},
         writes={"tracks": tracks},
         values={"width": width, "height": height, "left": MARGIN + _RIM, "top": MARGIN + _RIM, **span},
+        in_groups=True,
+        crew=_CREW,
     )
     fit = Launch(
         program,
@@ -60,6 +66,7 @@ def registration(scene: Table, picture: Table, size: Grid, layout: SceneLayout) 
         writes={"pose": pose},
         values={"patches": math.prod(patches), "span_x": size.width, "span_y": size.height},
         in_groups=True,
+        crew=_CREW,
     )
     # A program declares all its kernels, so a picture without patches keeps the launch in a routine that never runs.
     routines = {"register": (track, fit)} if patches.height else {"register": (fit,), "track": (track,)}

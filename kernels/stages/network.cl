@@ -1,10 +1,13 @@
 // The layers of a convolutional network that skips quiet cells. clbgs/stages/network.py describes the memory.
 //
 // Lanes are output channels. A CPU takes the active pixels of a row a few at a time, so that their sums stay in
-// registers and each weight is loaded once for all of them. Values and weights are 16-bit, two inputs to a word, which
-// is twice as fast as floats on a CPU and gives the same bits on every device.
+// registers and each weight is loaded once for all of them. On a GPU a crew shares the channels of one pixel. Values
+// and weights are 16-bit, two inputs to a word, which is twice as fast as floats on a CPU and gives the same bits on
+// every device.
 
-#define VECTORS (GROUP / LANES)
+#define SPAN (LANES == 1 ? MEMBER_CHANNELS : GROUP)  // channels that a work-item sums together
+#define FOR_EACH_SPAN(first, count) for (int first = MEMBER * SPAN; first < (count); first += MEMBERS * SPAN)
+#define VECTORS (SPAN / LANES)
 #define BATCH (LANES == 1 ? 1 : LANES / 2)
 #define HALF_CELL (1 << CELL_LEVEL >> 1)
 #define FOR_EACH_PIXEL(p) UNROLLED for (int p = 0; p < BATCH; p++)
@@ -46,6 +49,11 @@ typedef int __attribute__((may_alias)) Pair;  // a map is written in halves
     UNROLLED for (int input = 0; input < (count); input++) FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)   \
         sums.at[p][v] +=                                                                          \
             dot_of_halves((ints)((pairs)[places.at[p] + input * (spacing)]), VECTOR_AT((weights) + input * GROUP, v))
+
+// The bias of a channel that has `pairs` pairs of inputs. Its weights follow, each GROUP further on.
+INLINE global const int *weights_of(global const int *table, uint channel, int pairs) {
+    return table + channel / GROUP * GROUP * (1 + pairs) + (LANES == 1 ? channel % GROUP : 0);
+}
 
 INLINE Sums biases(global const int *weights) {
     Sums sums;
@@ -94,26 +102,25 @@ INLINE Sums sums_from_map(Layer layer, Columns columns, int y, global const int 
     return sums;
 }
 
-INLINE Sums projection_of(Layer layer, Columns columns, int y, int group) {
+INLINE Sums projection_of(Layer layer, Columns columns, int y, int first) {
     const int pairs = layer.outputs / 2;
-    global const int *weights = layer.projection + group * (1 + pairs) * GROUP;
+    global const int *weights = weights_of(layer.projection, first, pairs);
     return add_run(biases(weights), layer.target + map_place(layer.width, layer.outputs, 0, y), scaled(columns, pairs),
                    pairs, weights + GROUP);
 }
 
 // Adds a projection of each pixel to its four children in the next finer map.
 INLINE void spread_to_children(Layer layer, Columns columns, int count, int y) {
-    const int groups = layer.projected / GROUP;
-    for (int group = 0; group < 4 * groups; group++) {
-        const Sums sums = projection_of(layer, columns, y, group);
-        const int child = group / groups, row = 2 * y + child / 2;
+    FOR_EACH_SPAN(first, 4 * layer.projected) {
+        const Sums sums = projection_of(layer, columns, y, first);
+        const int child = first / layer.projected, row = 2 * y + child / 2;
         FOR_EACH_PIXEL(p) {
             const int x = 2 * columns.at[p] + child % 2;
             if (p >= count) continue;
             if (layer.level > CELL_LEVEL && activity(layer.cells, 2 * layer.width, CELL_LEVEL, x, row) != ACTIVE)
                 continue;
             global short *target =
-                layer.next + map_place(2 * layer.width, layer.projected, x, row) + group % groups * GROUP;
+                layer.next + map_place(2 * layer.width, layer.projected, x, row) + first % layer.projected;
             FOR_EACH_VECTOR(v) {
                 const ints sum = value_at(target + v * LANES) + (sums.at[p][v] >> layer.projection_shift);
                 store_lanes(short, to_shorts(limited(sum)), target + v * LANES);
@@ -128,31 +135,31 @@ INLINE global float *result_at(Layer layer, int channel, int x, int y) {
     return layer.results + row * 2 * layer.width + 2 * x + channel % 2;
 }
 
-// A CPU has whole cells, whose results lie side by side.
 INLINE void write_results(Layer layer, Columns columns, int y) {
-    const Sums sums = projection_of(layer, columns, y, 0);
-    floats values[BATCH][VECTORS];
-    FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)
-        values[p][v] = to_floats(sums.at[p][v] >> layer.projection_shift) * (1.0f / VALUE_UNITS);
-    UNROLLED for (int first = 0; first < BATCH; first += HALF_CELL)
-        UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel += 2) {
-            global float *row = result_at(layer, channel, columns.at[first], y);
-#define RESULT(p, child) LANE(float, values[first + (p)][(channel + (child)) / LANES], (channel + (child)) % LANES)
+    FOR_EACH_SPAN(first, 4 * RESULTS) {
+        const Sums sums = projection_of(layer, columns, y, first);
+        floats values[BATCH][VECTORS];
+        FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v)
+            values[p][v] = to_floats(sums.at[p][v] >> layer.projection_shift) * (1.0f / VALUE_UNITS);
 #if LANES == 1
-            row[0] = RESULT(0, 0), row[1] = RESULT(0, 1);
+        FOR_EACH_VECTOR(v) *result_at(layer, first + v, columns.at[0], y) = values[0][v];
 #else
-            *(global float8 *)row = (float8)(RESULT(0, 0), RESULT(0, 1), RESULT(1, 0), RESULT(1, 1),
-                                             RESULT(2, 0), RESULT(2, 1), RESULT(3, 0), RESULT(3, 1));
+        // A CPU has whole cells, whose results lie side by side.
+#define RESULT(p, child) LANE(float, values[cell + (p)][(channel + (child)) / LANES], (channel + (child)) % LANES)
+        UNROLLED for (int cell = 0; cell < BATCH; cell += HALF_CELL)
+            UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel += 2)
+                *(global float8 *)result_at(layer, channel, columns.at[cell], y) =
+                    (float8)(RESULT(0, 0), RESULT(0, 1), RESULT(1, 0), RESULT(1, 1),
+                             RESULT(2, 0), RESULT(2, 1), RESULT(3, 0), RESULT(3, 1));
 #endif
-        }
+    }
 }
 
 enum { FIRST, INNER, SPREADING, LAST };
 
-// Columns past `count` repeat earlier ones.
-INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) {
-    for (int first = 0; first < layer.outputs; first += GROUP) {
-        global const int *weights = layer.weights + first * (1 + layer.side * layer.side * layer.inputs / 2);
+INLINE void convolve(Layer layer, int kind, Columns columns, int y) {
+    FOR_EACH_SPAN(first, layer.outputs) {
+        global const int *weights = weights_of(layer.weights, first, layer.side * layer.side * layer.inputs / 2);
         const Sums sums =
             kind == FIRST ? sums_from_input(layer, columns, y, weights) : sums_from_map(layer, columns, y, weights);
         FOR_EACH_PIXEL(p) FOR_EACH_VECTOR(v) {
@@ -162,38 +169,52 @@ INLINE void run_batch(Layer layer, int kind, Columns columns, int count, int y) 
             store_lanes(short, to_shorts(lesser(sum, (ints)GREATEST_VALUE)), layer.target + place);
         }
     }
+}
+
+// Columns past `count` repeat earlier ones.
+INLINE void project(Layer layer, int kind, Columns columns, int count, int y) {
     if (kind == SPREADING) spread_to_children(layer, columns, count, y);
     if (kind == LAST) write_results(layer, columns, y);
 }
 
 INLINE void clear_pixel(Layer layer, int kind, int x, int y) {
     global short *target = layer.target + map_place(layer.width, layer.outputs, x, y);
-    for (int first = 0; first < layer.outputs; first += LANES) store_lanes(short, (shorts)0, target + first);
-    if (kind == LAST)
-        UNROLLED for (int channel = 0; channel < 4 * RESULTS; channel++) *result_at(layer, channel, x, y) = 0.0f;
+    FOR_EACH_SPAN(first, layer.outputs) FOR_EACH_VECTOR(v) store_lanes(short, (shorts)0, target + first + v * LANES);
+    if (kind == LAST) FOR_EACH_SHARE(channel, 4 * RESULTS) *result_at(layer, channel, x, y) = 0.0f;
 }
 
-INLINE void run_row(Layer layer, int kind) {
-    const int y = get_global_id(1), end = LANES == 1 ? lesser((int)get_global_id(0) + 1, layer.width) : layer.width;
-    const int per_cell = LANES == 1 || layer.level > CELL_LEVEL ? 1 : 1 << (CELL_LEVEL - layer.level);
-    for (int x = get_global_id(0); x < end && y < layer.height;) {
+#if LANES == 1
+INLINE void run_layer(Layer layer, int kind) {
+    const int x = (uint)get_global_id(1) % layer.width, y = (uint)get_global_id(1) / layer.width;
+    const int state = y < layer.height ? activity(layer.cells, layer.width, layer.level, x, y) : QUIET;
+    if (state == STALE) clear_pixel(layer, kind, x, y);
+    if (state == ACTIVE) convolve(layer, kind, (Columns){{x}}, y);
+    if (kind >= SPREADING) meet();
+    if (state == ACTIVE) project(layer, kind, (Columns){{x}}, 1, y);
+}
+#else
+INLINE void run_layer(Layer layer, int kind) {
+    const int y = get_global_id(1), per_cell = layer.level > CELL_LEVEL ? 1 : 1 << (CELL_LEVEL - layer.level);
+    for (int x = 0; x < layer.width;) {
         Columns columns;
         int count = 0;
-        for (; x < end && count < BATCH; x += per_cell) {
+        for (; x < layer.width && count < BATCH; x += per_cell) {
             const int state = activity(layer.cells, layer.width, layer.level, x, y);
             for (int i = 0; state != QUIET && i < per_cell; i++) {
-                if (state == ACTIVE) columns.at[LANES == 1 ? 0 : count] = x + i, count++;
+                if (state == ACTIVE) columns.at[count++] = x + i;
                 else clear_pixel(layer, kind, x + i, y);
             }
         }
         if (!count) break;
         Columns filled;
         FOR_EACH_PIXEL(p) filled.at[p] = columns.at[p < count ? p : count >= HALF_CELL ? p % HALF_CELL : 0];
-        run_batch(layer, kind, filled, count, y);
+        convolve(layer, kind, filled, y);
+        project(layer, kind, filled, count, y);
     }
 }
+#endif
 
-KERNEL(first_layer) { run_row((Layer)LAYER(0, 0, 0, 0, 0), FIRST); }
-KERNEL(inner_layer) { run_row((Layer)LAYER(0, 0, 0, 0, 0), INNER); }
-KERNEL(spreading_layer) { run_row((Layer)LAYER(projection, next, 0, projected, projection_shift), SPREADING); }
-KERNEL(last_layer) { run_row((Layer)LAYER(projection, 0, next, projected, projection_shift), LAST); }
+KERNEL(first_layer) { run_layer((Layer)LAYER(0, 0, 0, 0, 0), FIRST); }
+KERNEL(inner_layer) { run_layer((Layer)LAYER(0, 0, 0, 0, 0), INNER); }
+KERNEL(spreading_layer) { run_layer((Layer)LAYER(projection, next, 0, projected, projection_shift), SPREADING); }
+KERNEL(last_layer) { run_layer((Layer)LAYER(projection, 0, next, projected, projection_shift), LAST); }

@@ -1,4 +1,4 @@
-// From the patches' tracks to the camera's pose. There are few tracks at any picture size, and one work-item fits them.
+// From the patches' tracks to the camera's pose. There are few tracks at any picture size, and one crew fits them.
 
 #define LEAST_LIKENESS 0.6f
 #define AGREEING 0.35f  // pixels between a track and a motion that it supports
@@ -13,12 +13,15 @@ typedef struct {
     global const float *values;
     int count;
     float2 half_size;
+    local float *tally;
 } Tracks;
 
 // `track` is the place of its first value.
-#define FOR_EACH_TRACK(track) \
-    for (int track = 0; track < all.count * TRACK_VALUES; track += TRACK_VALUES) \
+#define FOR_TRACKS(track, first, step) \
+    for (int track = (first) * TRACK_VALUES; track < all.count * TRACK_VALUES; track += (step) * TRACK_VALUES) \
         if (all.values[track + LIKENESS] > LEAST_LIKENESS)
+#define FOR_EACH_TRACK(track) FOR_TRACKS(track, 0, 1)
+#define FOR_OWN_TRACKS(track) FOR_TRACKS(track, MEMBER, MEMBERS)
 #define VALUE(track, name) all.values[(track) + (name)]
 #define SOURCE(track) ((float2)(VALUE(track, FROM_X), VALUE(track, FROM_Y)))
 #define TARGET(track) ((float2)(VALUE(track, TO_X), VALUE(track, TO_Y)))
@@ -85,37 +88,44 @@ INLINE float error_of(Tracks all, int track, Motion motion) {
 
 INLINE float support_of(float error, float reach) { return greater(0.0f, 1.0f - error / (reach * reach)); }
 
-// Of the shifts, turns and zooms after `last` that pairs of tracks imply, the one with most support.
-INLINE Motion best_guess(Tracks all, Motion last, local int *usable) {
-    int count = 0;
-    FOR_EACH_TRACK(track) usable[count++] = track;
-    Motion best = last;
+// The shift, or the shift, turn and zoom, after `last` that a pair of the usable tracks implies.
+INLINE Motion guessed(Tracks all, Motion last, local const int *usable, int count, int guess) {
+    const int a = usable[guess * count / GUESSES];
+    const int b = usable[(guess * count / GUESSES + count / 4 + guess * 37 % (count / 2)) % count];
+    const float2 from = moved_point(last, SOURCE(a));
+    const float2 old = moved_point(last, SOURCE(b)) - from, now = TARGET(b) - TARGET(a);
+    const float2 turn =
+        guess % 3 ? (float2)(old.x * now.x + old.y * now.y, old.x * now.y - old.y * now.x) / squared_length(old)
+                  : (float2)(1, 0);
+    const float2 shift = TARGET(a) - (float2)(turn.x * from.x - turn.y * from.y, turn.y * from.x + turn.x * from.y);
+    return chained((Motion){{turn.x, -turn.y, shift.x, turn.y, turn.x, shift.y, 0, 0, 1}}, last);
+}
+
+// The guess with most support from the `count` tracks that were followed.
+INLINE Motion best_guess(Tracks all, Motion last, local int *usable, int count) {
+    int listed = 0, best = -1;
+    if (MEMBER == 0) FOR_EACH_TRACK(track) usable[listed++] = track;
+    meet();
     float most_support = 0.0f;
-    for (int guess = 0; guess < GUESSES; guess++) {
-        const int a = usable[guess * count / GUESSES];
-        const int b = usable[(guess * count / GUESSES + count / 4 + guess * 37 % (count / 2)) % count];
-        const float2 from = moved_point(last, SOURCE(a));
-        const float2 old = moved_point(last, SOURCE(b)) - from, now = TARGET(b) - TARGET(a);
-        const float2 turn =
-            guess % 3 ? (float2)(old.x * now.x + old.y * now.y, old.x * now.y - old.y * now.x) / squared_length(old)
-                      : (float2)(1, 0);
-        const float2 shift = TARGET(a) - (float2)(turn.x * from.x - turn.y * from.y, turn.y * from.x + turn.x * from.y);
-        const Motion motion = chained((Motion){{turn.x, -turn.y, shift.x, turn.y, turn.x, shift.y, 0, 0, 1}}, last);
+    FOR_EACH_SHARE(guess, GUESSES) {
+        const Motion motion = guessed(all, last, usable, count, guess);
         float support = 0.0f;
         FOR_EACH_TRACK(track) support += support_of(error_of(all, track, motion), 1.0f);
-        if (support > most_support) most_support = support, best = motion;
+        if (support > most_support) most_support = support, best = guess;
     }
-    return best;
+    best = cheapest(all.tally, -most_support, best);
+    return either(best < 0, last, guessed(all, last, usable, count, greater(best, 0)));
 }
 
 // A Gauss-Newton step, weighted by Tukey's biweight, on a picture scaled to about -1..1.
-INLINE Motion refined(Tracks all, Motion motion, float reach, local float *system) {
+INLINE Motion refined(Tracks all, Motion motion, float reach) {
     const float unit = greater(all.half_size.x, all.half_size.y);
-#define SYSTEM(row, column) system[(row) * (UNKNOWNS + 1) + (column)]
+#define TERM(row, column) PART(all.tally, (row) * (UNKNOWNS + 1) + (column))
+#define SYSTEM(row, column) TOTAL(all.tally, (row) * (UNKNOWNS + 1) + (column))
     // The damping holds what the tracks leave open, as when half of the picture is sky.
     for (int i = 0; i < UNKNOWNS; i++)
-        for (int j = 0; j <= UNKNOWNS; j++) SYSTEM(i, j) = i != j ? 0.0f : i < 6 ? 0.05f : 0.3f;
-    FOR_EACH_TRACK(track) {
+        for (int j = 0; j <= UNKNOWNS; j++) TERM(i, j) = i != j || MEMBER ? 0.0f : i < 6 ? 0.05f : 0.3f;
+    FOR_OWN_TRACKS(track) {
         const float support = support_of(error_of(all, track, motion), reach), weight = support * support;
         if (!(weight > 0.0f)) continue;
         const float2 landed = moved_point(motion, SOURCE(track)), p = landed / unit, miss = TARGET(track) - landed;
@@ -124,14 +134,17 @@ INLINE Motion refined(Tracks all, Motion motion, float reach, local float *syste
         UNROLLED for (int i = 0; i < UNKNOWNS; i++) {
             const float x = weight * (VALUE(track, PIN_XX) * across[i] + VALUE(track, PIN_XY) * down[i]);
             const float y = weight * (VALUE(track, PIN_XY) * across[i] + VALUE(track, PIN_YY) * down[i]);
-            UNROLLED for (int j = 0; j <= UNKNOWNS; j++) SYSTEM(i, j) += x * across[j] + y * down[j];
+            UNROLLED for (int j = 0; j <= UNKNOWNS; j++) TERM(i, j) += x * across[j] + y * down[j];
         }
     }
-    for (int pivot = 0; pivot < UNKNOWNS; pivot++)
-        for (int i = 0; i < UNKNOWNS; i++) {
-            const float factor = i == pivot ? 0.0f : SYSTEM(i, pivot) / SYSTEM(pivot, pivot);
-            for (int j = pivot; j <= UNKNOWNS; j++) SYSTEM(i, j) -= factor * SYSTEM(pivot, j);
+    add_parts(all.tally, UNKNOWNS * (UNKNOWNS + 1));
+    for (int pivot = 0; pivot < UNKNOWNS; pivot++) {
+        FOR_EACH_SHARE(i, UNKNOWNS) {
+            const float factor = SYSTEM(i, pivot) / SYSTEM(pivot, pivot);
+            for (int j = pivot; i != pivot && j <= UNKNOWNS; j++) SYSTEM(i, j) -= factor * SYSTEM(pivot, j);
         }
+        meet();
+    }
     Motion change = no_motion();
     UNROLLED for (int i = 0; i < UNKNOWNS; i++)
         change.at[i] += SYSTEM(i, UNKNOWNS) / SYSTEM(i, i) / (i >= 6 ? unit * unit : i % 3 == 2 ? 1.0f : unit);
@@ -139,8 +152,8 @@ INLINE Motion refined(Tracks all, Motion motion, float reach, local float *syste
 }
 
 typedef struct {
-    int agreeing, only_old, only_new;
-    int anchors;  // corners that have not moved at all
+    float agreeing, only_old, only_new;
+    float anchors;  // corners that have not moved at all
     // Of those that agree:
     float likeness;  // the mean
     float corners;   // how many pin down both directions, as a sum of shares
@@ -148,47 +161,49 @@ typedef struct {
 } Poll;
 
 INLINE Poll poll(Tracks all, Motion old, Motion now, float reach) {
-    Poll result = {0};
-    float2 sum = 0.0f, squares = 0.0f;
-    FOR_EACH_TRACK(track) {
+    enum { AGREE, ONLY_OLD, ONLY_NEW, ANCHORS, ALIKE, CORNERS, X, Y, X_SQUARED, Y_SQUARED, ANSWERS };
+    float sums[ANSWERS] = {0};
+    FOR_OWN_TRACKS(track) {
         const float old_error = sqrt(fabs(error_of(all, track, old)));
         const float new_error = sqrt(fabs(error_of(all, track, now)));
         const bool for_old = old_error < UNMOVED, for_new = new_error < reach;
         // A shear can come near both a still half and a moving one, but the still half is nearer to no motion.
-        result.only_old += for_old && new_error > 2.0f * old_error + 0.1f, result.only_new += for_new && !for_old;
+        sums[ONLY_OLD] += for_old && new_error > 2.0f * old_error + 0.1f, sums[ONLY_NEW] += for_new && !for_old;
         const float corner = CORNER(track);
-        result.anchors += old_error < 0.08f && corner > 0.05f;
+        sums[ANCHORS] += old_error < 0.08f && corner > 0.05f;
         if (!for_new) continue;
-        result.agreeing++, result.likeness += VALUE(track, LIKENESS);
-        result.corners += corner;
+        sums[AGREE]++, sums[ALIKE] += VALUE(track, LIKENESS), sums[CORNERS] += corner;
         const float2 place = SOURCE(track) / (2.0f * all.half_size);
-        sum += place, squares += place * place;
+        sums[X] += place.x, sums[X_SQUARED] += place.x * place.x;
+        sums[Y] += place.y, sums[Y_SQUARED] += place.y * place.y;
     }
-    const float share = 1.0f / greater(result.agreeing, 1);
-    result.likeness *= share, result.scatter = sqrt(fabs(squares * share - sum * sum * share * share));
-    return result;
+    ADD_UP(all.tally, sums);
+    const float share = 1.0f / greater(sums[AGREE], 1.0f);
+    const float2 mean = (float2)(sums[X], sums[Y]) * share, squares = (float2)(sums[X_SQUARED], sums[Y_SQUARED]);
+    return (Poll){sums[AGREE],         sums[ONLY_OLD], sums[ONLY_NEW],                          sums[ANCHORS],
+                  sums[ALIKE] * share, sums[CORNERS],  sqrt(fabs(squares * share - mean * mean))};
 }
 
 // A river is a shear that dies out at its bank. Water changes as it goes, and the bank not half as much.
 INLINE bool has_bank(Tracks all, Motion last, Motion motion, float gap, float likeness, int landmarks) {
-    int count = 0;
-    FOR_EACH_TRACK(track)
-        count += error_of(all, track, last) < UNMOVED * UNMOVED && error_of(all, track, motion) < 0.16f * gap * gap &&
-                 CORNER(track) > 0.05f && VALUE(track, LIKENESS) > 0.5f * (1.0f + likeness);
-    return gap > 0.8f && likeness < 0.92f && count > 0.05f * landmarks;
+    float count[] = {0};
+    FOR_OWN_TRACKS(track)
+        *count += error_of(all, track, last) < UNMOVED * UNMOVED && error_of(all, track, motion) < 0.16f * gap * gap &&
+                  CORNER(track) > 0.05f && VALUE(track, LIKENESS) > 0.5f * (1.0f + likeness);
+    ADD_UP(all.tally, count);
+    return gap > 0.8f && likeness < 0.92f && *count > 0.05f * landmarks;
 }
 
 // It takes more to start the camera than to keep it going: waves and large objects also move together. A long way,
 // which parallax and blur make rough, needs less precision than a short one.
 INLINE bool is_camera(Tracks all, Motion last, Motion motion, int landmarks, bool was_moving) {
     const float gap = gap_between(motion, last, all.half_size);
-    if (!(gap > STILL && gap < 4 * SEARCH)) return false;
     const Poll votes = poll(all, last, motion, lesser((was_moving ? 2 : 1) * AGREEING + 0.1f * gap, 1.5f));
+    if (has_bank(all, last, motion, gap, votes.likeness, landmarks) || !(gap > STILL && gap < 4 * SEARCH)) return false;
     const bool is_widespread =
         lesser(votes.scatter.x, votes.scatter.y) > 0.06f && greater(votes.scatter.x, votes.scatter.y) > 0.16f;
     if (votes.agreeing < 6 || !is_widespread || votes.corners < lesser(0.1f * all.count, was_moving ? 1.0f : 4.0f))
         return false;
-    if (has_bank(all, last, motion, gap, votes.likeness, landmarks)) return false;
     if (was_moving) return votes.only_new > votes.only_old + 0.05f * landmarks && votes.agreeing > 0.2f * landmarks;
     if (votes.anchors > 0.13f * landmarks) return false;  // more than a clock has
     return votes.only_new > 3 * votes.only_old + 0.25f * landmarks && votes.likeness > (gap > 0.8f ? 0.8f : 0.88f) &&
@@ -201,22 +216,24 @@ INLINE Motion rest_of(Motion motion) {
     return shift_by(shift - floor(shift + 0.5f));
 }
 
-INLINE void fit(Tracks all, Following step, global float *pose, local int *usable, local float *system) {
+INLINE void fit(Tracks all, Following step, global float *pose, local int *usable) {
     global float *kept = pose + POSE_VALUES;
     const Motion last = load_motion(kept + MOTION);
     const bool was_moving = kept[UNREST_LEFT] > SETTLED_FRAMES - MOVING_FRAMES;
-    int landmarks = 0, followed = 0, unmoved = 0;
-    for (int i = 0; i < all.count; i++) landmarks += all.values[i * TRACK_VALUES + LIKENESS] > -1.0f;
-    FOR_EACH_TRACK(track) followed++, unmoved += error_of(all, track, last) < STILL * STILL;
+    float counts[3] = {0};
+    FOR_EACH_SHARE(i, all.count) counts[0] += all.values[i * TRACK_VALUES + LIKENESS] > -1.0f;
+    FOR_OWN_TRACKS(track) counts[1]++, counts[2] += error_of(all, track, last) < STILL * STILL;
+    ADD_UP(all.tally, counts);
+    const int landmarks = counts[0], followed = counts[1], unmoved = counts[2];
     Motion found = last;
     if (followed >= 6 && (was_moving || unmoved < 0.7f * followed)) {
-        Motion motion = best_guess(all, last, usable);
-        for (int round = 0; round < 4; round++)
-            motion = refined(all, motion, round ? round < 3 ? 2.0f : 1.0f : 4.0f, system);
+        Motion motion = best_guess(all, last, usable, followed);
+        for (int round = 0; round < 4; round++) motion = refined(all, motion, round ? round < 3 ? 2.0f : 1.0f : 4.0f);
         if (is_camera(all, last, motion, landmarks, was_moving))
             found = either(gap_between(motion, no_motion(), all.half_size) < STILL, no_motion(), motion);
     }
     const float matched = poll(all, last, found, 1.5f).agreeing / (float)greater(landmarks, 1);
+    if (MEMBER) return;
     const bool can_tell = landmarks >= greater(4, all.count / 10);
     const bool is_lost = can_tell && kept[USUAL_MATCH] > 0.3f && matched < 0.12f * kept[USUAL_MATCH];
     pose[IS_LOST] = is_lost;
@@ -245,7 +262,6 @@ INLINE void fit(Tracks all, Following step, global float *pose, local int *usabl
 
 KERNEL(fit_motion) {
     local int usable[MOST_PATCHES];
-    local float system[UNKNOWNS * (UNKNOWNS + 1)];
-    const Tracks all = {tracks, patches, 0.5f * (float2)(span_x, span_y)};
-    if (get_local_id(0) == 0) fit(all, *steps, pose, usable, system);
+    local float tally[UNKNOWNS * (UNKNOWNS + 1) * TALLY_ROW];
+    fit((Tracks){tracks, patches, 0.5f * (float2)(span_x, span_y), tally}, *steps, pose, usable);
 }

@@ -1,9 +1,16 @@
 // Finds where patches of a scene lie in the new picture. clbgs/stages/registration.py describes the memory.
+// Each patch has a crew.
 
 #define SEARCH 24           // pixels each way
 #define FINE_SEARCH 8       // rows beyond this are tried in steps of two
 #define LEAST_TEXTURE 2.0f  // standard deviation, in levels
-#define FOR_EACH_SPOT(x, y) for (int y = 0; y < PATCH; y++) for (int x = 0; x < PATCH; x += LANES)
+#define FOR_EACH_SPOT(x, y) \
+    for (int spot = MEMBER * LANES, x, y; x = (uint)spot % PATCH, y = (uint)spot / PATCH, y < PATCH; \
+         spot += MEMBERS * LANES)
+
+// What is summed over a patch: four terms, their products, and the pixels out of view.
+enum { OLD, NEW, ACROSS, DOWN, TERMS, HIDDEN = TERMS + TERMS * (TERMS + 1) / 2, MOMENTS };
+#define PRODUCT(i, j) (TERMS + (j) * ((j) + 1) / 2 + (i))  // for i <= j
 
 typedef struct {
     Canvas scene, picture;
@@ -19,7 +26,7 @@ typedef struct {
 enum { UNFIT, UNDER_OBJECT, OPEN };
 
 // A patch is fit if all of it is known, and it has something to follow.
-INLINE int fitness_of(Patch patch) {
+INLINE int fitness_of(Patch patch, local float *tally) {
     const float first = *field_at(patch.scene, SCENE_BACKGROUND, patch.x, patch.y);
     floats sum = 0.0f, squares = 0.0f;
     truth unknown = 0, covered = 0;
@@ -29,25 +36,26 @@ INLINE int fitness_of(Patch patch) {
         unknown |= read_words(patch.scene, SCENE_SEEN, patch.x + x, patch.y + y) == 0;
         covered |= read_words(patch.scene, SCENE_COVER, patch.x + x, patch.y + y) > COVERED;
     }
-    const float mean = sum_of_lanes(sum) / (PATCH * PATCH), least = LEAST_TEXTURE * LEVEL_UNITS;
-    if (any_lane(unknown) || sum_of_lanes(squares) / (PATCH * PATCH) - mean * mean <= least * least) return UNFIT;
-    return any_lane(covered) ? UNDER_OBJECT : OPEN;
+    float totals[] = {sum_of_lanes(sum), sum_of_lanes(squares), any_lane(unknown), any_lane(covered)};
+    ADD_UP(tally, totals);
+    const float mean = totals[0] / (PATCH * PATCH), least = LEAST_TEXTURE * LEVEL_UNITS;
+    if (totals[2] > 0.0f || totals[1] / (PATCH * PATCH) - mean * mean <= least * least) return UNFIT;
+    return totals[3] > 0.0f ? UNDER_OBJECT : OPEN;
 }
 
 // Lucas and Kanade's step for a shift, blind to gain and offset. `likeness` is that before the step.
-INLINE Match improve(Patch patch, int field, float2 shift) {
+INLINE Match improve(Patch patch, int field, float2 shift, local float *tally) {
     Match match = {shift, -1.0f, 0.0f, 0.0f, 0.0f};
     const Canvas scene = patch.scene, picture = patch.picture;
-    const float2 corner = (float2)(patch.x, patch.y) + shift;
-    if (!(corner.x >= 1 && corner.y >= 1 &&
-          corner.x < picture.width - PATCH - 1 && corner.y < picture.height - PATCH - 1))
-        return match;
+    const float2 wanted = (float2)(patch.x, patch.y) + shift;
+    const bool is_inside =
+        wanted.x >= 1 && wanted.y >= 1 && wanted.x < picture.width - PATCH - 1 && wanted.y < picture.height - PATCH - 1;
+    const float2 corner = is_inside ? wanted : (float2)(patch.x, patch.y);
     const int left = (int)corner.x, top = (int)corner.y;
     const float right = corner.x - left, down = corner.y - top;
     const float old_base = *field_at(scene, field, patch.x, patch.y);
     const float new_base = *field_at(picture, PICTURE_LEVEL, left, top);
-    enum { OLD, NEW, ACROSS, DOWN, TERMS };
-    floats sums[TERMS] = {0}, products[TERMS][TERMS] = {{0}};
+    floats sums[HIDDEN] = {0};
     truth hidden = 0;
     FOR_EACH_SPOT(x, y) {
         const int u = patch.x + x, v = patch.y + y;
@@ -62,14 +70,17 @@ INLINE Match improve(Patch patch, int field, float2 shift) {
                                      0.5f * (read_field(scene, field, u, v + 1) - read_field(scene, field, u, v - 1))};
         UNROLLED for (int i = 0; i < TERMS; i++) {
             sums[i] += terms[i];
-            UNROLLED for (int j = 0; j < TERMS; j++) if (j >= i) products[i][j] += terms[i] * terms[j];
+            UNROLLED for (int j = 0; j < TERMS; j++) if (j >= i) sums[PRODUCT(i, j)] += terms[i] * terms[j];
         }
         hidden |= (read_words(picture, PICTURE_VALID, left + x, top + y) &
                    read_words(picture, PICTURE_VALID, left + x + 1, top + y + 1)) == 0;
     }
-    if (any_lane(hidden)) return match;
-#define COVARIANCE(i, j) \
-    (sum_of_lanes(products[i][j]) - sum_of_lanes(sums[i]) * sum_of_lanes(sums[j]) / (PATCH * PATCH))
+    float totals[MOMENTS];
+    UNROLLED for (int i = 0; i < HIDDEN; i++) totals[i] = sum_of_lanes(sums[i]);
+    totals[HIDDEN] = any_lane(hidden);
+    ADD_UP(tally, totals);
+    if (!is_inside || totals[HIDDEN] > 0.0f) return match;
+#define COVARIANCE(i, j) (totals[PRODUCT(i, j)] - totals[i] * totals[j] / (PATCH * PATCH))
     const float old_energy = COVARIANCE(OLD, OLD) + LEVEL_UNITS * LEVEL_UNITS;
     const float new_energy = COVARIANCE(NEW, NEW) + LEVEL_UNITS * LEVEL_UNITS;
     const float gain = sqrt(old_energy / new_energy);
@@ -89,16 +100,16 @@ INLINE Match improve(Patch patch, int field, float2 shift) {
 INLINE float squared_length(float2 way) { return way.x * way.x + way.y * way.y; }
 
 // The whole shift near `guess` at which every other pixel of the last picture's patch differs least, offset apart.
-INLINE float2 search(Patch patch, int field, float2 guess) {
+INLINE float2 search(Patch patch, int field, float2 guess, local float *tally) {
     const Canvas picture = patch.picture;
     const int left = patch.x + (int)(greater(-1e4f, lesser(guess.x, 1e4f)) + 16384.5f) - 16384;
     const int top = patch.y + (int)(greater(-1e4f, lesser(guess.y, 1e4f)) + 16384.5f) - 16384;
     const int first_column = greater(left - SEARCH, 1), end_column = lesser(left + SEARCH, picture.width - PATCH - 1);
+    const int first_row = greater(top - SEARCH, 1), end_row = lesser(top + SEARCH, picture.height - PATCH - 1);
     floats least_cost = INFINITY;
-    ints best = top << 16 | left;
-    for (int row = greater(top - SEARCH, 1); row < lesser(top + SEARCH, picture.height - PATCH - 1);
-         row += row < top - FINE_SEARCH || row >= top + FINE_SEARCH ? 2 : 1)
-        for (int column = first_column; column < end_column; column += LANES) {
+    ints best = SEARCH * 2 * SEARCH + SEARCH;  // places are counted from the top left of the search
+    for (int row = first_row; row < end_row; row += row < top - FINE_SEARCH || row >= top + FINE_SEARCH ? 2 : 1)
+        for (int column = first_column + MEMBER * LANES; column < end_column; column += MEMBERS * LANES) {
             floats sum = 0.0f, squares = 0.0f;
             for (int y = 0; y < PATCH; y += 2) {
                 floats line = 0.0f, line_squares = 0.0f;
@@ -115,26 +126,28 @@ INLINE float2 search(Patch patch, int field, float2 guess) {
             const floats cost = (squares - sum * sum * (4.0f / (PATCH * PATCH)) + 16.0f * LEVEL_UNITS * LEVEL_UNITS) *
                                 (1.0f + 0.001f * remoteness);
             const truth better = (columns < end_column) & (cost < least_cost);
-            least_cost = better ? cost : least_cost, best = better ? columns | row << 16 : best;
+            least_cost = better ? cost : least_cost;
+            best = better ? (row - top + SEARCH) * 2 * SEARCH + columns - left + SEARCH : best;
         }
     int winner = 0;
     for (int lane = 1; lane < LANES; lane++)
         winner = LANE(float, least_cost, lane) < LANE(float, least_cost, winner) ? lane : winner;
-    const int place = LANE(int, best, winner);
-    return first_column < end_column ? (float2)((place & 0xffff) - patch.x, (place >> 16) - patch.y) : guess;
+    const int place = cheapest(tally, LANE(float, least_cost, winner), LANE(int, best, winner));
+    const int2 found = (int2)(left + place % (2 * SEARCH), top + place / (2 * SEARCH)) - SEARCH;
+    return first_column < end_column ? (float2)(found.x - patch.x, found.y - patch.y) : guess;
 }
 
 // First against the background where the last frame left it, which is all that a fixed camera needs. Failing that,
 // from the last picture, and then against the background again so that errors do not add up.
-INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead) {
+INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead, local float *tally) {
     Match found = {guess};
     float2 start = guess;
     for (int attempt = 0; attempt < 3; attempt++) {
-        if (attempt == 1) start = search(patch, recent, guess + lead);
+        if (attempt == 1) start = search(patch, recent, guess + lead, tally);
         Match match = {start};
         for (int step = 0; step < 4; step++) {
             const float2 before = match.shift;
-            match = improve(patch, attempt == 1 ? recent : SCENE_BACKGROUND, before);
+            match = improve(patch, attempt == 1 ? recent : SCENE_BACKGROUND, before, tally);
             if (squared_length(match.shift - before) < 0.01f) break;
         }
         const float travelled = squared_length(match.shift - start);
@@ -149,26 +162,27 @@ INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead) {
 }
 
 KERNEL(track_patches) {
+    local float tally[MOMENTS * TALLY_ROW];
     const int2 area = (int2)(width, height);
-    const int row = get_global_id(1), first = LANES == 1 ? get_global_id(0) : 0;
-    for (int column = first; column < (LANES == 1 ? lesser(first + 1, size.x) : size.x) && row < size.y; column++) {
-        const Patch patch = {CANVAS(scene, area, SCENE_FIELDS), CANVAS(picture, area, PICTURE_FIELDS),
-                             left + (2 * column + 1) * (span_x - PATCH) / (2 * size.x),
-                             top + (2 * row + 1) * (span_y - PATCH) / (2 * size.y)};
-        const float2 middle = (float2)(patch.x, patch.y) + 0.5f * (PATCH - 1) - centre_of(patch.scene);
-        const float2 guess = moved_point(load_motion(pose + POSE_VALUES + MOTION), middle) - middle;
-        Match match = {guess, NO_LANDMARK, 0.0f, 0.0f, 0.0f};
-        // A moving camera may have caused the object, so the background is looked for there too.
-        global const float *kept = pose + POSE_VALUES;
-        const int fitness = fitness_of(patch);
-        if (fitness == OPEN || (fitness == UNDER_OBJECT && kept[UNREST_LEFT] + kept[OFFSET] > 0.0f)) {
-            const float2 lead = 0.5f * (moved_point(load_motion(kept + TRAVEL), middle) - middle);
-            match = follow(patch, fitness == OPEN && steps->follows ? SCENE_PREVIOUS : SCENE_BACKGROUND, guess, lead);
-            if (fitness != OPEN && match.likeness < 0.85f) match.likeness = NO_LANDMARK;
-        }
-        global float *track = tracks + (row * size.x + column) * TRACK_VALUES;
-        track[FROM_X] = middle.x, track[FROM_Y] = middle.y;
-        track[TO_X] = middle.x + match.shift.x, track[TO_Y] = middle.y + match.shift.y;
-        track[LIKENESS] = match.likeness, track[PIN_XX] = match.xx, track[PIN_XY] = match.xy, track[PIN_YY] = match.yy;
+    const int row = get_group_id(1), column = get_group_id(0);
+    const Patch patch = {CANVAS(scene, area, SCENE_FIELDS), CANVAS(picture, area, PICTURE_FIELDS),
+                         left + (2 * column + 1) * (span_x - PATCH) / (2 * size.x),
+                         top + (2 * row + 1) * (span_y - PATCH) / (2 * size.y)};
+    const float2 middle = (float2)(patch.x, patch.y) + 0.5f * (PATCH - 1) - centre_of(patch.scene);
+    global const float *kept = pose + POSE_VALUES;
+    const float2 guess = moved_point(load_motion(kept + MOTION), middle) - middle;
+    Match match = {guess, NO_LANDMARK, 0.0f, 0.0f, 0.0f};
+    // A moving camera may have caused the object, so the background is looked for there too.
+    const int fitness = fitness_of(patch, tally);
+    if (fitness == OPEN || (fitness == UNDER_OBJECT && kept[UNREST_LEFT] + kept[OFFSET] > 0.0f)) {
+        const float2 lead = 0.5f * (moved_point(load_motion(kept + TRAVEL), middle) - middle);
+        const int recent = fitness == OPEN && steps->follows ? SCENE_PREVIOUS : SCENE_BACKGROUND;
+        match = follow(patch, recent, guess, lead, tally);
+        if (fitness != OPEN && match.likeness < 0.85f) match.likeness = NO_LANDMARK;
     }
+    if (MEMBER) return;
+    global float *track = tracks + (row * size.x + column) * TRACK_VALUES;
+    track[FROM_X] = middle.x, track[FROM_Y] = middle.y;
+    track[TO_X] = middle.x + match.shift.x, track[TO_Y] = middle.y + match.shift.y;
+    track[LIKENESS] = match.likeness, track[PIN_XX] = match.xx, track[PIN_XY] = match.xy, track[PIN_YY] = match.yy;
 }

@@ -46,7 +46,8 @@ def shipped_judge() -> Network:
 
 
 def _program(files: str, **defines: int) -> Program:
-    sources = ("common/numbers.cl", "common/canvas.cl", *(f"algorithms/asilk/{name}.cl" for name in files.split()))
+    common = ("common/numbers.cl", "common/crew.cl", "common/canvas.cl")
+    sources = (*common, *(f"algorithms/asilk/{name}.cl" for name in files.split()))
     return Program(sources, Step, _DEFINES | defines, (Field, Channel, Light, Restart, Pose, Activity))
 
 
@@ -100,6 +101,7 @@ def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Desi
         writes=named("pose light restarts"),
         values=area | span,
         in_groups=True,
+        crew=128,
     )
     score = Launch(
         pixels,

@@ -20,8 +20,19 @@ typedef struct {
     float ratio[3];  // 0 where either side is clipped
 } Sample;
 
-#define FOR_EACH_SAMPLE(sample, least_kind) \
-    for (local const Sample *sample = all; sample < all + SAMPLES; sample++) if (sample->kind >= (least_kind))
+// The crew's local memory. A member only ever reads the samples and values that it wrote.
+typedef struct {
+    local const Sample *samples;
+    local float *values, *tally;
+    local int *bins;
+} Desk;
+
+#define MOST_SUMS 8
+#define NO_VALUE 2.0f
+#define FOR_OWN_SAMPLES(sample, least_kind)                                                                     \
+    for (local const Sample *sample = desk.samples + MEMBER; sample < desk.samples + SAMPLES; sample += MEMBERS) \
+        if (sample->kind >= (least_kind))
+#define VALUE_OF(sample) desk.values[(sample) - desk.samples]
 
 INLINE float absolute(float x) { return greater(x, -x); }
 INLINE float level_of(Canvas canvas, int field, int x, int y) {
@@ -55,19 +66,29 @@ INLINE void take_sample(local Sample *sample, int index, Canvas scene, Canvas pi
     }
 }
 
-// The median of values within -1..1, to a 2,000th, from a coarse histogram and a fine one. 0 if there are none.
-INLINE float median_of(local const float *values, int count, local int *bins) {
+// The median of the values within -1..1, to a 2,000th, from a coarse histogram and a fine one. 0 if there are none.
+INLINE float median_of(Desk desk) {
     float low = -1.0f, width = 2.0f / BINS;
-    int rank = count / 2;
+    int count = 0, rank = 0;
     ROLLED for (int round = 0; round < 2; round++, width /= BINS) {
-        ROLLED for (int bin = 0; bin < BINS; bin++) bins[bin] = 0;
-        for (int i = 0; i < count; i++) {
-            const float bin = (values[i] - low) / width;
-            if (bin >= 0.0f && bin < BINS) bins[(int)bin]++;
+        FOR_EACH_SHARE(bin, BINS) desk.bins[bin] = 0;
+        meet();
+        FOR_EACH_SHARE(i, SAMPLES) {
+            const float bin = (desk.values[i] - low) / width;
+            if (bin >= 0.0f && bin < BINS) count_one(desk.bins + (int)bin);
         }
-        int bin = 0;
-        while (bin < BINS - 1 && rank >= bins[bin]) rank -= bins[bin++];
-        low += bin * width;
+        meet();
+        if (round == 0) {
+            for (int bin = 0; bin < BINS; bin++) count += desk.bins[bin];
+            rank = count / 2;
+        }
+        int bins_below = 0, values_below = 0;
+        for (int bin = 0, so_far = 0; bin < BINS - 1; bin++) {
+            so_far += desk.bins[bin];
+            if (so_far <= rank) bins_below++, values_below = so_far;
+        }
+        low += bins_below * width, rank -= values_below;
+        meet();
     }
     return count ? low : 0.0f;
 }
@@ -75,91 +96,104 @@ INLINE float median_of(local const float *values, int count, local int *bins) {
 INLINE float to_unit_range(float ratio) { return (ratio - 1.0f) / (ratio + 1.0f); }
 INLINE float to_ratio(float unit) { return (1.0f + unit) / (1.0f - unit); }
 
-INLINE float median_gain(local const Sample *all, int c, local float *values, local int *bins) {
-    int count = 0;
-    FOR_EACH_SAMPLE(sample, OPEN_GROUND) if (sample->ratio[c] > 0.0f) values[count++] = to_unit_range(sample->ratio[c]);
-    return to_ratio(median_of(values, count, bins));
+INLINE float median_gain(Desk desk, int c) {
+    FOR_OWN_SAMPLES(sample, UNUSABLE) {
+        const float ratio = sample->ratio[c];
+        VALUE_OF(sample) = sample->kind == OPEN_GROUND && ratio > 0.0f ? to_unit_range(ratio) : NO_VALUE;
+    }
+    return to_ratio(median_of(desk));
 }
 
 // A jump is the light's if much of the picture makes it, or most of it moves that way, and little stays as it was.
 // Otherwise it is an object's.
-INLINE bool is_jump_of_light(local const Sample *all, float gain) {
-    int count = 0, jumped = 0, followed = 0, stayed = 0;
-    FOR_EACH_SAMPLE(sample, OPEN_GROUND) {
+INLINE bool is_jump_of_light(Desk desk, float gain) {
+    enum { COUNTED, JUMPED, FOLLOWED, STAYED, SUMS };
+    float sums[SUMS] = {0};
+    FOR_OWN_SAMPLES(sample, OPEN_GROUND) {
         if (sample->ratio[1] == 0.0f) continue;
-        count++, jumped += absolute(sample->ratio[1] / gain - 1.0f) < 0.2f;
-        followed += gain > 1.0f ? sample->ratio[1] > 1.1f : sample->ratio[1] < 0.9f;
-        stayed += absolute(sample->ratio[1] - 1.0f) < 0.04f && sample->old_luma > 30.0f;
+        sums[COUNTED]++, sums[JUMPED] += absolute(sample->ratio[1] / gain - 1.0f) < 0.2f;
+        sums[FOLLOWED] += gain > 1.0f ? sample->ratio[1] > 1.1f : sample->ratio[1] < 0.9f;
+        sums[STAYED] += absolute(sample->ratio[1] - 1.0f) < 0.04f && sample->old_luma > 30.0f;
     }
-    return (jumped > 0.4f * count || followed > 0.8f * count) && stayed < 0.15f * count;
+    ADD_UP(desk.tally, sums);
+    const float count = sums[COUNTED];
+    return (sums[JUMPED] > 0.4f * count || sums[FOLLOWED] > 0.8f * count) && sums[STAYED] < 0.15f * count;
 }
 
 // Whether the picture keeps its structure in far more light or far less, whatever the judge believes of it. Levels are
 // squashed first, or a lamp would outweigh all the rest.
-INLINE bool is_switched(local const Sample *all, float old_mean, float new_mean) {
+INLINE bool is_switched(Desk desk, float count, float old_mean, float new_mean) {
     old_mean += PEDESTAL, new_mean += PEDESTAL;
-    if (greater(old_mean, new_mean) < MOST_BRIGHTENING * lesser(old_mean, new_mean)) return false;
-    float count = 0, old_sum = 0, new_sum = 0, old_squares = 0, new_squares = 0, products = 0;
-    FOR_EACH_SAMPLE(sample, COVERED_GROUND) {
+    const bool is_far = greater(old_mean, new_mean) >= MOST_BRIGHTENING * lesser(old_mean, new_mean);
+    enum { OLD, NEW, OLD_SQUARED, NEW_SQUARED, BOTH, SUMS };
+    float sums[SUMS] = {0};
+    if (is_far) FOR_OWN_SAMPLES(sample, COVERED_GROUND) {
         const float old = 0.5f - old_mean / (absolute(sample->old_luma) + old_mean);
         const float now = 0.5f - new_mean / (sample->new_luma + new_mean);
-        count++, old_sum += old, new_sum += now;
-        old_squares += old * old, new_squares += now * now, products += old * now;
+        sums[OLD] += old, sums[NEW] += now;
+        sums[OLD_SQUARED] += old * old, sums[NEW_SQUARED] += now * now, sums[BOTH] += old * now;
     }
-    const float shared = count * products - old_sum * new_sum - 1e-4f * count * count;
-    const float apart = (count * old_squares - old_sum * old_sum) * (count * new_squares - new_sum * new_sum);
-    return shared > 0.0f && shared * shared > 0.16f * apart;
+    ADD_UP(desk.tally, sums);
+    const float shared = count * sums[BOTH] - sums[OLD] * sums[NEW] - 1e-4f * count * count;
+    const float old_spread = count * sums[OLD_SQUARED] - sums[OLD] * sums[OLD];
+    return shared > 0.0f && shared * shared > 0.16f * old_spread * (count * sums[NEW_SQUARED] - sums[NEW] * sums[NEW]);
 }
 
-INLINE void survey(local const Sample *all, Step step, global float *pose, global float *light, global int *restarts,
-                   local float *values, local int *bins) {
-    float count = 0, open = 0, old_sum = 0, new_sum = 0, old_squares = 0, new_squares = 0, products = 0;
-    float old_colour = 0, new_colour = 0, calm = 0;
-    float old_base = 0, new_base = 0;  // sums about these keep their precision in a plain picture
-    FOR_EACH_SAMPLE(sample, COVERED_GROUND) {
-        if (count == 0) old_base = sample->old_luma, new_base = sample->new_luma;
-        const float old = sample->old_luma - old_base, now = sample->new_luma - new_base;
-        count++, calm += sample->is_calm, old_sum += old, new_sum += now;
-        old_squares += old * old, new_squares += now * now, products += old * now;
-        if (sample->kind == OPEN_GROUND) open++, old_colour += sample->old_colour, new_colour += sample->new_colour;
+INLINE void survey(Desk desk, Step step, global float *pose, global float *light, global int *restarts) {
+    enum { COUNTED, CALM, OLD, NEW, UNCOVERED, OLD_COLOUR, NEW_COLOUR, SUMS };
+    float sums[SUMS] = {0};
+    FOR_OWN_SAMPLES(sample, COVERED_GROUND) {
+        sums[COUNTED]++, sums[CALM] += sample->is_calm, sums[OLD] += sample->old_luma, sums[NEW] += sample->new_luma;
+        if (sample->kind != OPEN_GROUND) continue;
+        sums[UNCOVERED]++, sums[OLD_COLOUR] += sample->old_colour, sums[NEW_COLOUR] += sample->new_colour;
     }
-    const float share = 1.0f / greater(count, 1.0f), old_mean = old_sum * share, new_mean = new_sum * share;
-    const bool has_switched = is_switched(all, old_base + old_mean, new_base + new_mean);
-    const float old_contrast = sqrt(greater(0.0f, old_squares * share - old_mean * old_mean));
-    const float new_contrast = sqrt(greater(0.0f, new_squares * share - new_mean * new_mean));
-    const bool is_alike = products * share - old_mean * new_mean > 0.8f * old_contrast * new_contrast + 0.01f;
+    ADD_UP(desk.tally, sums);
+    const float count = sums[COUNTED], open = sums[UNCOVERED], calm = sums[CALM], share = 1.0f / greater(count, 1.0f);
+    const float old_mean = sums[OLD] * share, new_mean = sums[NEW] * share;
+    float moments[3] = {0};
+    FOR_OWN_SAMPLES(sample, COVERED_GROUND) {
+        const float old = sample->old_luma - old_mean, now = sample->new_luma - new_mean;
+        moments[0] += old * old, moments[1] += now * now, moments[2] += old * now;
+    }
+    ADD_UP(desk.tally, moments);
+    const bool has_switched = is_switched(desk, count, old_mean, new_mean);
+    const float old_contrast = sqrt(moments[0] * share), new_contrast = sqrt(moments[1] * share);
+    const bool is_alike = moments[2] * share > 0.8f * old_contrast * new_contrast + 0.01f;
     const bool is_blank = new_contrast < 0.1f * old_contrast && old_contrast > 4.0f && open > 0.5f * count;
     const bool is_lost = !is_alike && ((pose[IS_LOST] != 0.0f && calm < 0.7f * count) || is_blank);
     const float doubt = is_lost ? light[DOUBT] + 1 : 0;
     const bool is_knocked = pose[KNOCKED_FOR] >= KNOCKED_FRAMES;
 
     float gains[3], change = 0.0f;
-    FOR_EACH_PART(c) gains[c] = median_gain(all, c, values, bins), change = greater(change, absolute(gains[c] - 1.0f));
-    const bool turns_grey = old_colour > open && new_colour < 0.1f * old_colour;
-    const bool has_changed =
-        turns_grey || (change > LEAST_CHANGE && (change < JUMP || is_jump_of_light(all, gains[1])));
+    FOR_EACH_PART(c) gains[c] = median_gain(desk, c), change = greater(change, absolute(gains[c] - 1.0f));
+    const bool turns_grey = sums[OLD_COLOUR] > open && sums[NEW_COLOUR] < 0.1f * sums[OLD_COLOUR];
+    const bool may_jump = is_jump_of_light(desk, gains[1]);
+    const bool has_changed = turns_grey || (change > LEAST_CHANGE && (change < JUMP || may_jump));
     const bool is_new_light = has_changed && !is_lost && open > greater(0.1f * count, 8.0f);
     const float brightening =
         greater(0.0f, (1.0f + 0.97f * light[BRIGHTENING]) * (is_new_light ? gains[1] : 1.0f) - 1.0f);
     // Light that goes on rising after a jump may fall on what is taken for an object, which the gain leaves out.
-    const float rise = (1.0f + light[BRIGHTENING]) * (new_base + new_mean + PEDESTAL);
-    const bool goes_on = light[BRIGHTENING] > 1.0f && rise > MOST_BRIGHTENING * (old_base + old_mean + PEDESTAL);
+    const float rise = (1.0f + light[BRIGHTENING]) * (new_mean + PEDESTAL);
+    const bool goes_on = light[BRIGHTENING] > 1.0f && rise > MOST_BRIGHTENING * (old_mean + PEDESTAL);
     const bool is_dazzled = has_switched || goes_on || 1.0f + brightening > MOST_BRIGHTENING;
 
     // A frozen model never restarts, so it goes on telling what differs.
     const bool starts_afresh =
         step.learns && (is_knocked || is_dazzled || doubt >= (is_blank ? BLANK_FRAMES : LOST_FRAMES));
     const bool is_suspended = is_lost && step.learns && !starts_afresh, is_relit = is_new_light && !starts_afresh;
-    FOR_EACH_PART(c) light[GAIN + c] = gains[c] = is_relit ? gains[c] : 1.0f;
+    FOR_EACH_PART(c) gains[c] = is_relit ? gains[c] : 1.0f;
     const float gain = LUMA_OF(gains[0], gains[1], gains[2]);
-    int used = 0;
-    FOR_EACH_SAMPLE(sample, OPEN_GROUND) {
+    FOR_OWN_SAMPLES(sample, UNUSABLE) {
         const float gap = absolute(sample->new_luma + PEDESTAL - (sample->old_luma + PEDESTAL) * gain);
-        values[used++] = gap / (gap + 2.0f * sample->deviation + 1.0f);
+        VALUE_OF(sample) = sample->kind == OPEN_GROUND ? gap / (gap + 2.0f * sample->deviation + 1.0f) : NO_VALUE;
     }
-    light[TUMULT] = median_of(values, used, bins);
+    const float tumult = median_of(desk);
+    if (MEMBER) return;
+
+    FOR_EACH_PART(c) light[GAIN + c] = gains[c];
+    light[TUMULT] = tumult;
     light[COLOUR_KEPT] = !(is_relit && turns_grey), light[IS_RELIT] = is_relit;
-    light[MEAN] = (old_base + old_mean + PEDESTAL) * gain - PEDESTAL, light[CONTRAST] = old_contrast * gain + 4.0f;
+    light[MEAN] = (old_mean + PEDESTAL) * gain - PEDESTAL, light[CONTRAST] = old_contrast * gain + 4.0f;
     light[RESTARTS] = starts_afresh, light[IS_SUSPENDED] = is_suspended;
 
     if (step.learns) {
@@ -174,12 +208,11 @@ INLINE void survey(local const Sample *all, Step step, global float *pose, globa
 
 KERNEL(survey_light) {
     local Sample all[SAMPLES];
-    local float values[SAMPLES];
+    local float values[SAMPLES], tally[MOST_SUMS * TALLY_ROW];
     local int bins[BINS];
     const int2 area = (int2)(width, height);
     const Canvas old = CANVAS(scene, area, FIELDS), now = CANVAS(picture, area, PICTURE_FIELDS);
-    for (int index = get_local_id(0); index < SAMPLES; index += get_local_size(0))
+    FOR_EACH_SHARE(index, SAMPLES)
         take_sample(all + index, index, old, now, (int2)(span_x, span_y), load_motion(pose + SIGHTING));
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0) survey(all, *steps, pose, light, restarts, values, bins);
+    survey((Desk){all, values, tally, bins}, *steps, pose, light, restarts);
 }
