@@ -41,6 +41,7 @@ _LARGEST_FOR_ILK = 640 * 480
 @click.option("--interface", help=f"Of {', '.join(JOBS)}, with commas.  [default: apply]")
 @click.option("--pixels", help=f"Of {', '.join(PIXEL_KINDS)}, with commas.  [default: colour]")
 @click.option("--scene", help="Synthetic scenes: quiet, busy.  [default: quiet, or none if VIDEO is given]")
+@click.option("--cameras", type=click.IntRange(1, 1024), default=1, help="Subtractors at once, a thread each.")
 @click.option("--profile", is_flag=True, help="Also time each launch by name, and the host, for one frame.")
 @click.option("--upkeep", "with_upkeep", is_flag=True, help="Also time first calls, backgrounds, saving and loading.")
 @click.option("--soak", is_flag=True, help="Also measure memory growth over 1,000 instances and 100,000 frames.")
@@ -79,13 +80,14 @@ def command(video: Path | None, full: bool, as_json: bool, **options: Any) -> No
         "vector width": runtime.tuning.lanes,
         "memory GB/s": round(bandwidth / 1e9, 1),
         "upload GB/s": upload and round(upload / 1e9, 1),
+        "cameras": options["cameras"],
         "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
         "clbgs": __version__,
         "cv2": f"{cv2.__version__} on {cv2.getNumThreads()} threads",
     }
     results: dict[str, list[Any]] = {"speed": [], "profile": [], "upkeep": [], "soak": []}
     for algorithm, workload in tqdm(cases, disable=None, leave=False, unit="case"):
-        case = Case(algorithm, workload, runtime.device, options["warm_up"], options["blocks"])
+        case = Case(algorithm, workload, runtime.device, options["warm_up"], options["blocks"], options["cameras"])
         is_crossed = options["interface"] or workload.pixels == kinds[0]  # other jobs do not depend on the pixels
         chosen = [name for name in interfaces if is_crossed or JOBS[name] == "mask"]
         try:

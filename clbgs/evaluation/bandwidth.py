@@ -31,8 +31,8 @@ def memory_bandwidth(runtime: Runtime) -> float:
     """Bytes read plus bytes written per second by a copy kernel."""
     words = Table("words", np.int32, (min(_BYTES, 2 ** (runtime.device.max_mem_alloc_size.bit_length() - 2)) // 4,))
     planes = [PlaneBuffer(runtime, words, np.ones(words.shape, np.int32), ordinal) for ordinal in (0, 1)]
-    lanes = runtime.tuning.lanes
-    per_item, group = (1, runtime.tuning.group) if lanes == 1 else (1024, 1)
+    tuning = runtime.tuning
+    lanes, per_item, group = (4, 1, tuning.group) if tuning.lanes == 1 else (tuning.lanes, 1024, 1)
     items = words.shape[0] // lanes // per_item // group * group
     kernel = new_kernel(runtime.build(("common/lanes.cl", "common/bandwidth.cl"), {}), "copy_words")
     kernel.set_args(planes[0].buffer, planes[1].buffer, np.int32(per_item))

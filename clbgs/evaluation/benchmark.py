@@ -9,7 +9,7 @@ from statistics import median
 
 import numpy as np
 
-from clbgs.evaluation.contenders import JOBS, Contender, peers_for, subtractor_for, through
+from clbgs.evaluation.contenders import JOBS, Contender, at_once, peers_for, subtractor_for, through
 from clbgs.evaluation.workloads import BLOCK, Workload
 from clbgs.opencl.launching import ProfilingQueue
 from clbgs.opencl.loader import cl
@@ -50,6 +50,7 @@ class Case:
     device: cl.Device
     warm_up_frames: int
     blocks: int
+    cameras: int = 1
 
     def speeds(self, interfaces: Sequence[str], bandwidth: float) -> list[Speed]:
         """One for each interface. Each ratio is the median over the blocks."""
@@ -89,13 +90,14 @@ class Case:
     def _race(self, job: str, interfaces: Sequence[str], bandwidth: float) -> list[Speed]:
         workload, source = self.workload, self.workload.blocks()
         subtractor = subtractor_for(job, self.algorithm, workload, self.device)
-        peers = peers_for(job, self.algorithm, workload, self.device)
+        rivals = [peers_for(job, self.algorithm, workload, self.device) for _ in range(self.cameras)]
+        peers = {name: at_once([rival[name] for rival in rivals]) for name in rivals[0]}
         for block in islice(source, parts(self.warm_up_frames, BLOCK)):
             subtractor.applyBatch(block)
             for peer in peers.values():
                 peer(block)()
-        ours = {interface: through(interface, copy.deepcopy(subtractor)) for interface in interfaces}
-        seconds = _take_turns({**ours, **peers}, islice(source, self.blocks + 1))
+        ours = {name: at_once([through(name, copy.deepcopy(subtractor)) for _ in rivals]) for name in interfaces}
+        seconds = _take_turns({**ours, **peers}, islice(source, self.blocks + 1), self.cameras)
         pixels = workload.size[0] * workload.size[1]
         read_bytes = next(source)[0].nbytes + pixels * workload.design(subtractor).traffic_per_pixel()
         least_bytes = pixels + read_bytes / (10 if job == "roi" else 1)
@@ -114,7 +116,7 @@ class Case:
         return self.algorithm, interface, self.workload.scene, self.workload.size_name, self.workload.pixels
 
 
-def _take_turns(contenders: dict[str, Contender], blocks: Iterator[Array]) -> dict[str, list[float]]:
+def _take_turns(contenders: dict[str, Contender], blocks: Iterator[Array], cameras: int) -> dict[str, list[float]]:
     """Seconds per frame in each block but the first. The order turns, so that none always finds the cache warm."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     order = list(contenders)
@@ -123,6 +125,6 @@ def _take_turns(contenders: dict[str, Contender], blocks: Iterator[Array]) -> di
             timed = contenders[name](block)
             start = time.perf_counter()
             timed()
-            seconds[name].append((time.perf_counter() - start) / len(block))
+            seconds[name].append((time.perf_counter() - start) / (len(block) * cameras))
         order.append(order.pop(0))
     return {name: times[1:] for name, times in seconds.items()}

@@ -1,7 +1,8 @@
 """Our ways in, and for each the cv2 program that does the same job."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import files
 from typing import Any
 
@@ -74,6 +75,19 @@ def through(interface: str, subtractor: BackgroundSubtractor) -> Contender:
                 array[:] = frame
             return lambda: _drain(map(subtractor.apply, pinned))
         return lambda: _drain(map(subtractor.apply, block))
+
+    return prepare
+
+
+def at_once(cameras: Sequence[Contender]) -> Contender:
+    """Each takes the block, in a thread of its own."""
+    if len(cameras) == 1:
+        return cameras[0]
+    threads = ThreadPoolExecutor(len(cameras))
+
+    def prepare(block: Array) -> Callable[[], object]:
+        jobs = [camera(block) for camera in cameras]
+        return lambda: _drain(threads.map(lambda job: job(), jobs))
 
     return prepare
 
