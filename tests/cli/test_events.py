@@ -223,7 +223,9 @@ def test_sound_keeps_step_with_the_picture(door, name, codec, rate):
             container.mux([packet, *audio.encode(sound)])
         container.mux(audio.encode())
     events(name, "--clips", ".", "--summary", "all.mp4")
-    for output, expected in (("a-0001.mp4", [2]), ("a-0002.mp4", [1.5]), ("all.mp4", [1.5, 7])):
+    events(door, name, "--summary", "silent_first.mp4")
+    onsets_in = {"a-0001.mp4": [2], "a-0002.mp4": [1.5], "all.mp4": [1.5, 7], "silent_first.mp4": [12.5, 18]}
+    for output, expected in onsets_in.items():
         with av.open(output) as container:
             loud = [part.time for part in container.decode(audio=0) if np.abs(part.to_ndarray()).max() > 0.1]
         onsets = [time for before, time in zip([-9, *loud], loud, strict=False) if time - before > 1]

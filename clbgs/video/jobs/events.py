@@ -71,7 +71,8 @@ class Scan:
         self.findings: list[Findings] = []
         self._stack, self._is_open = ExitStack(), False
         self._tables: dict[Path, Table] = {}
-        self._summary = SummaryFile(self._paths["summary"], self._stack) if "summary" in self._paths else None
+        summary = self._paths.get("summary")
+        self._summary = summary and SummaryFile(summary, self._stack, joins_inputs=len(sources) > 1)
         if "report" in self._paths or job.cutting.boxes:
             require_cv2("Drawing boxes")
         silence_opencv()

@@ -144,6 +144,7 @@ class SummaryFile:
 
     path: Path
     stack: ExitStack
+    joins_inputs: bool
     excerpt: Excerpt | None = None
 
 
@@ -159,7 +160,8 @@ class Summary(_Cutter):
         for number in list(self._open):
             self._end(number)
         if file.excerpt is None:
-            file.excerpt = file.stack.enter_context(growing_file(file.path, self._new_excerpt))
+            create = partial(self._new_excerpt, joins_inputs=file.joins_inputs)
+            file.excerpt = file.stack.enter_context(growing_file(file.path, create))
         file.excerpt.begin(Piece(max(start, self._shown_until), start), self._source.rate)
         return file.path, file.excerpt
 

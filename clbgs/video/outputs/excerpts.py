@@ -48,7 +48,7 @@ class Piece:
 class Excerpt:
     """Holds back, compressed, what comes after the piece's end so far."""
 
-    def __init__(self, path: Path, source: Source, *, copies: bool, boxed: bool) -> None:
+    def __init__(self, path: Path, source: Source, *, copies: bool, boxed: bool, joins_inputs: bool = False) -> None:
         self._container = open_container(path, use_editlist="1")  # so that reordered frames and sound start at 0
         self._copies, self._boxed = copies, boxed
         if copies and source.template is not None:
@@ -57,7 +57,8 @@ class Excerpt:
             self._stream = add_encoder(self._container, _ENCODING, source.rate, source.pixel_shape)
             self._stream.codec_context.time_base = FINE_TICK
         self._stream.time_base = FINE_TICK
-        self._sound = SoundTrack(self._container) if source.has_sound else None
+        # No track can be added later, when an input with sound follows one without.
+        self._sound = SoundTrack(self._container) if source.has_sound or joins_inputs else None
         self._held: deque[tuple[float, StoredPicture]] = deque()  # each with the time of the frame that needs it
         self._held_sound: deque[tuple[float, av.AudioFrame]] = deque()
         self._encoded, self._last_dts = 0, -math.inf
@@ -89,6 +90,8 @@ class Excerpt:
 
     def end_piece(self) -> None:
         self.release(is_last=True)
+        if self._sound:
+            self._sound.keep_silent(self._length)
         self._held.clear()
         self._held_sound.clear()
 

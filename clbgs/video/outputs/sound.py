@@ -23,14 +23,17 @@ class SoundTrack:
         """Gaps become silence, and what overlaps is left out, so that it keeps step with the picture."""
         if time < self._samples / _RATE - _SLACK:
             return
-        if time > self._samples / _RATE + _SLACK:
-            while (missing := min(round(time * _RATE) - self._samples, _RATE)) > 0:
-                self._encode(np.zeros((2, missing), np.float32))
+        self.keep_silent(time)
         kind = sound.format.name, sound.layout.name, sound.sample_rate
         if kind not in self._resamplers:
             self._resamplers[kind] = av.AudioResampler("fltp", "stereo", _RATE)
         for part in self._resamplers[kind].resample(sound):
             self._encode(part.to_ndarray())
+
+    def keep_silent(self, until: float) -> None:
+        if until > self._samples / _RATE + _SLACK:
+            while (missing := min(round(until * _RATE) - self._samples, _RATE)) > 0:
+                self._encode(np.zeros((2, missing), np.float32))
 
     def close(self) -> None:
         if self._samples:
