@@ -20,7 +20,7 @@ from clbgs.opencl.devices import DeviceRequest, check_request
 from clbgs.opencl.forking import claim_opencl, is_unsafe_child
 from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.runtime import Runtime, in_order_queue_for
-from clbgs.opencl.transfers import Link, Upload, open_link, share, writable
+from clbgs.opencl.transfers import Link, Upload, fillable, open_link, share, writable
 from clbgs.support.arrays import Array
 from clbgs.support.callers import warn_the_caller
 
@@ -168,7 +168,9 @@ class Engine:
         self.admit([clip])
         known_upload = None if known is None else self._upload_known(known)
         if isinstance(clip.pixels, np.ndarray):
-            return self._subtract_on_host(clip, known_upload, rate, np.empty(clip.format.size, np.uint8))
+            given = None if destination is None else fillable(self.runtime, destination, clip.format.size)
+            masks = np.empty(clip.format.size, np.uint8) if given is None else given
+            return self._subtract_on_host(clip, known_upload, rate, masks)
         queue, size = clip.pixels.queue or self.runtime.queue, clip.format.size
         mask = writable(self.runtime, destination, size, (clip.pixels, known))
         if mask is None:

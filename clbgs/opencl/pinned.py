@@ -23,7 +23,8 @@ def pinned_array(target: TunedQueue, shape: tuple[int, ...], dtype: np.dtype[Any
 
 
 def is_pinned(array: Array) -> bool:
+    """And contiguous, as a transfer needs."""
     owner: object = array
     while (base := getattr(owner, "base", None)) is not None:
         owner = base
-    return isinstance(owner, cl.MemoryMap)
+    return isinstance(owner, cl.MemoryMap) and array.flags.c_contiguous

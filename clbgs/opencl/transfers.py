@@ -14,6 +14,7 @@ from clbgs.opencl.loader import cl, cl_array
 from clbgs.opencl.pinned import is_pinned, pinned_array
 from clbgs.opencl.runtime import Runtime
 from clbgs.support.arrays import Array
+from clbgs.support.copying import copy_array
 
 
 class Upload(NamedTuple):
@@ -74,6 +75,13 @@ def writable(runtime: Runtime, mask: object, size: tuple[int, int], inputs: Iter
     return mask
 
 
+def fillable(runtime: Runtime, mask: object, size: tuple[int, int]) -> Array | None:
+    """The mask, if a download may go straight into it. Where kernels work in place, they might yet read it."""
+    if runtime.tuning.shared or not (isinstance(mask, np.ndarray) and is_pinned(mask) and mask.flags.writeable):
+        return None
+    return mask if (mask.shape, mask.dtype) == (size, np.dtype(np.uint8)) else None
+
+
 def _view(memory: Array, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return memory[: math.prod(shape) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
 
@@ -124,9 +132,9 @@ class _PinnedLink:
 
     def send(self, array: Array, *, detach: bool = False) -> Upload:
         self._make_room(array.nbytes)
-        is_direct = array.base is not None and array.flags.c_contiguous and is_pinned(array)
+        is_direct = is_pinned(array)
         if not is_direct:
-            self._stage(array)[...] = array
+            copy_array(self._stage(array), array)
         source = array if is_direct else self._staged
         self._transfer = cl.enqueue_copy(self._queue, self._buffer, source, is_blocking=is_direct and detach)
         self._queue.flush()
@@ -134,18 +142,19 @@ class _PinnedLink:
 
     def reserve(self, destination: Array) -> cl.Buffer:
         self._make_room(destination.nbytes)
-        self._stage(destination)
         self._destination = destination
+        self._landing = destination if is_pinned(destination) else self._stage(destination)
         return self._buffer
 
     def request(self) -> None:
-        self._transfer = cl.enqueue_copy(self._queue, self._staged, self._buffer, is_blocking=False)
+        self._transfer = cl.enqueue_copy(self._queue, self._landing, self._buffer, is_blocking=False)
         self._queue.flush()
 
     def receive(self) -> None:
         self._wait()
-        self._destination[...] = self._staged
-        del self._destination
+        if self._landing is not self._destination:
+            copy_array(self._destination, self._landing)
+        del self._destination, self._landing
 
     def _wait(self) -> None:
         if self._transfer is not None:

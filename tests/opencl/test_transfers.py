@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle
 
@@ -10,6 +11,7 @@ from pyopencl.array import Array, to_device
 
 import clbgs
 from clbgs.opencl.tuning import tuning_for
+from clbgs.support.copying import copy_array
 
 MOG2 = clbgs.BackgroundSubtractorMOG2
 
@@ -109,3 +111,26 @@ def test_an_integrated_gpu_does_not_work_on_the_callers_arrays(monkeypatch):
 
     monkeypatch.delenv("CLBGS_TUNING", raising=False)
     assert (tuning_for(Integrated).lanes, tuning_for(Integrated).shared) == (1, 0)
+
+
+def test_a_pinned_mask_is_downloaded_into_even_if_it_is_also_the_frame(monkeypatch):
+    monkeypatch.setenv("CLBGS_TUNING", "shared=0")
+    frames, subtractor = busy(channels=1).reshape(24, 21, 37), MOG2()
+    expected, pinned = masks_of(MOG2(), frames), subtractor.createPinnedArray(frames.shape)
+    pinned[:] = frames
+    monkeypatch.setattr("clbgs.opencl.transfers.copy_array", None)
+    assert all(subtractor.apply(frame, frame) is frame for frame in pinned)
+    assert_same(pinned, expected)
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1, 1:, ::2], np.s_[:1]], ids=["whole", "strided", "one row"])
+def test_large_arrays_are_copied_whole_by_many_threads_at_once(view):
+    sources = np.random.default_rng(0).integers(0, 256, (6, 3, 1301, 1201), np.uint8)
+    copies = [np.zeros(source[view].shape, np.uint8) for source in sources]
+
+    def copy_and_compare(copy, source):
+        copy_array(copy, source[view])
+        return np.array_equal(copy, source[view])
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(copy_and_compare, copies, sources))
