@@ -1,12 +1,15 @@
 """What the benchmark feeds and reports. Its times are not judged."""
 
 import json
-from itertools import repeat
+from collections import Counter
+from itertools import count, repeat
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from clbgs import BackgroundSubtractor
 from clbgs.cli import bench
 from clbgs.evaluation.contenders import JOBS
 from clbgs.evaluation.workloads import CONVERSIONS, PIXEL_KINDS, Workload
@@ -35,6 +38,14 @@ def run(*arguments):
 def test_each_interface_and_kind_of_pixel_gets_a_row_beside_cv2(option, names):
     rows = json.loads(run("-a", "mog2", f"--{option}", ",".join(names), "--json"))["speed"]
     assert [(row[option], list(row["times_as_fast_as"])) for row in rows] == [(name, ["cv2 MOG2"]) for name in names]
+
+
+def test_every_camera_takes_every_frame_and_the_rate_counts_them_all(monkeypatch):
+    fed, apply = [], BackgroundSubtractor.apply
+    monkeypatch.setattr(BackgroundSubtractor, "apply", lambda self, frame: (fed.append(id(self)), apply(self, frame)))
+    monkeypatch.setattr("clbgs.evaluation.benchmark.time", SimpleNamespace(perf_counter=count().__next__))
+    (row,) = json.loads(run("-a", "mog2", "--cameras", "3", "--json"))["speed"]
+    assert (list(Counter(fed).values()), row["frames_per_second"]) == ([2 * 16] * 3, pytest.approx(3 * 16))
 
 
 def test_the_profile_names_each_launch_and_counts_it_per_frame():
