@@ -72,7 +72,7 @@ class Scan:
         self._stack, self._is_open = ExitStack(), False
         self._tables: dict[Path, Table] = {}
         summary = self._paths.get("summary")
-        self._summary = summary and SummaryFile(summary, self._stack, joins_inputs=len(sources) > 1)
+        self._summary = SummaryFile(summary, self._stack, joins_inputs=len(sources) > 1) if summary else None
         if "report" in self._paths or job.cutting.boxes:
             require_cv2("Drawing boxes")
         silence_opencv()
