@@ -28,11 +28,21 @@ SYSTEM_POCL = {
 }
 
 
+def is_recent(python: str) -> bool:
+    return not subprocess.run(
+        [python, "-c", "import sys; sys.exit(sys.version_info < (3, 15))"], check=False
+    ).returncode
+
+
 def install(extras: str) -> None:
+    if not is_recent(sys.executable):
+        sys.exit("clbgs needs Python 3.15 or later. Run this with one, as in: python3.15 bootstrap.py demo")
     if subprocess.run([sys.executable, "-c", "import ensurepip"], check=False).returncode:
         sys.exit("This Python cannot make environments. On Debian and Ubuntu: apt install python3-venv")
     if not Path(PYTHON).with_name("activate").exists():  # written last, so a broken-off attempt is redone
         venv.create(ENVIRONMENT, with_pip=True)
+    if not is_recent(PYTHON):
+        sys.exit(f"{ENVIRONMENT} was made with a Python before 3.15. Delete it, and run this again.")
     print(f"Installing clbgs[{extras}] into {ENVIRONMENT}", flush=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".[{extras}]"], cwd=ROOT, check=True)
     if "test" in extras:  # for an example. It requires opencv-python, which would overwrite the tests' OpenCV

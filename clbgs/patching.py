@@ -3,9 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
-
-from typing_extensions import Self
+from typing import Any, Self
 
 from clbgs.algorithms import ALGORITHMS, ONLY_IN_CV2, find_algorithm
 from clbgs.errors import require_cv2

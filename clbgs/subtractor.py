@@ -4,11 +4,10 @@ import io
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, ClassVar, overload
+from typing import IO, Any, ClassVar, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
-from typing_extensions import Self
 
 from clbgs.declarations.algorithm import Algorithm, Snapshot
 from clbgs.declarations.layouts import PIXEL_FORMATS
@@ -41,10 +40,10 @@ from clbgs.support.atomic import replacing
 class _DeviceAttribute:
     """Reads as the device in use. Assigning a request moves the model there."""
 
-    def __get__(self, owner: "BackgroundSubtractor | None", kind: type) -> cl.Device:
+    def __get__(self, owner: BackgroundSubtractor | None, kind: type) -> cl.Device:
         return self if owner is None else owner.queue.device  # type: ignore[return-value]
 
-    def __set__(self, owner: "BackgroundSubtractor", request: DeviceRequest) -> None:
+    def __set__(self, owner: BackgroundSubtractor, request: DeviceRequest) -> None:
         with owner._engine:
             owner._engine.move(request)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from tqdm import tqdm
@@ -26,8 +26,6 @@ from clbgs.video.outputs.files import writing
 from clbgs.video.selection import Selection
 from clbgs.video.sources.source import Source
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 FILE: dict[str, Any] = {"type": file_path, "metavar": "FILE"}
 _NAME: dict[str, Any] = {"type": word, "metavar": "NAME"}
 _SHARED = (
@@ -43,7 +41,7 @@ _SHARED = (
 )
 
 
-def shared_options(command: F) -> F:
+def shared_options[F: Callable[..., Any]](command: F) -> F:
     for option in reversed(_SHARED):
         command = option(command)
     return command

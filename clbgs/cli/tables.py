@@ -8,4 +8,4 @@ def format_table(rows: Sequence[Mapping[str, str]]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     widths = [max(len(column), *(len(row.get(column, "")) for row in rows)) for column in columns]
     lines = [columns, ["-" * width for width in widths], *([row.get(column, "") for column in columns] for row in rows)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines)

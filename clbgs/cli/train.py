@@ -8,6 +8,9 @@ import numpy as np
 
 from clbgs.errors import error
 from clbgs.support.atomic import replacing
+lazy from clbgs.training.library import Library
+lazy from clbgs.training.loop import train
+lazy from clbgs.training.selection import merit
 
 _CHECKPOINTS, _FINALISTS = 40, 5
 
@@ -22,9 +25,6 @@ def command(folders: tuple[Path, ...], out: Path, steps: int, seed: int, device:
     """Train ASILK's judge on synthetic scenes, and on the labelled sequences in FOLDERS if there are any."""
     if find_spec("torch") is None:
         raise error("clbgs train needs PyTorch. Install clbgs with the [train] extra (pip install torch).")
-    from clbgs.training.library import Library
-    from clbgs.training.loop import train
-    from clbgs.training.selection import merit
 
     library, best = Library(folders), -1.0
     click.echo(f"Training on synthetic scenes and {len(library.reels)} of {len(library.sequences)} sequences.")

@@ -128,7 +128,7 @@ class Design:
         planes = (plane for plane in self.planes if isinstance(plane, Plane))
         return self.quiet_traffic or sum(replace(plane, grid=Grid(1, 1)).device_bytes(1) for plane in planes)
 
-    def with_stage(self, stage: "Design") -> "Design":
+    def with_stage(self, stage: Design) -> Design:
         """This design with another's routines, planes and outputs. Their names must differ."""
         ours, theirs = (
             [*design.routines, *(f"{plane.name} plane" for plane in design.planes), *design.outputs]

@@ -32,7 +32,7 @@ class Matrix(NamedTuple):
     red_per_v: float
 
     @classmethod
-    def of(cls, red: float, blue: float, *, full_range: bool) -> "Matrix":
+    def of(cls, red: float, blue: float, *, full_range: bool) -> Matrix:
         """Given the shares of red and blue in luma (ITU-T H.273, section 8.3)."""
         black, gain, chroma_gain = (0, 1.0, 1.0) if full_range else (16, 255 / 219, 255 / 224)
         per_u, per_v, green = 2 * (1 - blue) * chroma_gain, 2 * (1 - red) * chroma_gain, 1 - red - blue

@@ -6,21 +6,18 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from typing import Any, ClassVar, Self, dataclass_transform, overload
 
 import numpy as np
-from typing_extensions import Self, dataclass_transform
 
 from clbgs.errors import ParameterError
-
-T = TypeVar("T")
 
 _LARGEST_INT = 2**31 - 1
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 @dataclass
-class Parameter(Generic[T]):
+class Parameter[T]:
     """A setting whose kind (bool, int, float or one of `choices`) is that of its default."""
 
     _: KW_ONLY
@@ -45,11 +42,11 @@ class Parameter(Generic[T]):
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, instance: "Parameterised", owner: type) -> T: ...
-    def __get__(self, instance: "Parameterised | None", owner: type) -> Any:
+    def __get__(self, instance: Parameterised, owner: type) -> T: ...
+    def __get__(self, instance: Parameterised | None, owner: type) -> Any:
         return self if instance is None else instance._values[self.name]
 
-    def __set__(self, instance: "Parameterised", value: T) -> None:
+    def __set__(self, instance: Parameterised, value: T) -> None:
         instance._change({self.name: value})
 
     def but(self, **changes: Any) -> Self:
@@ -59,10 +56,10 @@ class Parameter(Generic[T]):
     def accessors(self) -> tuple[Callable[[Any], T], Callable[[Any, T], None]]:
         """cv2's getX and setX methods."""
 
-        def getter(owner: "Parameterised") -> Any:
+        def getter(owner: Parameterised) -> Any:
             return getattr(owner, self.name)
 
-        def setter(owner: "Parameterised", /, *value: T, **named: T) -> None:
+        def setter(owner: Parameterised, /, *value: T, **named: T) -> None:
             if len(value) + len(named) != 1 or not named.keys() <= {self.name, self.cv2_keyword}:
                 raise ParameterError(f"The setter of {self.name} takes exactly one value")
             setattr(owner, self.name, *value, *named.values())

@@ -4,7 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,10 +18,10 @@ class Grid(NamedTuple):
     height: int
     width: int
 
-    def reduced(self, factor: int) -> "Grid":
+    def reduced(self, factor: int) -> Grid:
         return Grid(parts(self.height, factor), parts(self.width, factor))
 
-    def padded(self, multiple: int) -> "Grid":
+    def padded(self, multiple: int) -> Grid:
         return Grid(*(length * multiple for length in self.reduced(multiple)))
 
 
@@ -93,5 +93,5 @@ class Constant:
         return self.values.nbytes
 
 
-State: TypeAlias = Plane | Table
-Memory: TypeAlias = Plane | Table | PerTile | Constant
+type State = Plane | Table
+type Memory = Plane | Table | PerTile | Constant

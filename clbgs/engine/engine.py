@@ -161,9 +161,7 @@ class Engine:
                 f"{self.roi.shape[1]}x{self.roi.shape[0]}. Call setROI(None) to lift it."
             )
 
-    def subtract(
-        self, clip: Clip, known: "AnyArray | None", rate: float | None, destination: object = None
-    ) -> AnyArray:
+    def subtract(self, clip: Clip, known: AnyArray | None, rate: float | None, destination: object = None) -> AnyArray:
         """A frame's mask, on the frame's side. It is `destination` if the kernels can write there."""
         self.admit([clip])
         known_upload = None if known is None else self._upload_known(known)
@@ -194,7 +192,7 @@ class Engine:
         return masks
 
     def examine(
-        self, clip: Clip, known: "AnyArray | None", rate: float | None, sequel: Sequel, outputs: Sequence[str]
+        self, clip: Clip, known: AnyArray | None, rate: float | None, sequel: Sequel, outputs: Sequence[str]
     ) -> dict[str, Array]:
         """Learns a frame, runs the sequel on its mask, and downloads only these outputs."""
         self.admit([clip])

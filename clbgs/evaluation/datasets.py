@@ -36,7 +36,7 @@ class LabelledSequence:
     roi: Path | None
 
     @classmethod
-    def open(cls, folder: Path) -> "LabelledSequence":
+    def open(cls, folder: Path) -> LabelledSequence:
         """Checks all that can be checked without decoding."""
         first, last = read_span(_required(folder, r"temporalROI\.txt", "temporalROI.txt"))
         truth = _required(folder, "groundtruth", "groundtruth folder")

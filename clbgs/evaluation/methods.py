@@ -24,7 +24,7 @@ class Method:
     cleans_up: bool = False
 
     @classmethod
-    def named(cls, text: str, device: DeviceRequest = None) -> "Method":
+    def named(cls, text: str, device: DeviceRequest = None) -> Method:
         """From NAME[:PARAMETER=VALUE]...[+cleanup]. A wrong name or parameter is refused here."""
         bare, cleans_up = re.subn(r"\s*\+\s*clean-?up", "", text, flags=re.IGNORECASE)
         name, *settings = (part.strip() for part in bare.split(":"))
@@ -60,7 +60,7 @@ def _read_setting(text: str) -> tuple[str, Any]:
         raise ParameterError(f"{text!r} is not PARAMETER=VALUE, as in SILK:sigma=12 or SILK:preset=paper")
     try:
         return name, ast.literal_eval(value.capitalize())  # so that true and false are read too
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value
 
 

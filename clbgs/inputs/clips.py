@@ -1,7 +1,7 @@
 """Frames as the engine takes them, whatever they came as."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from clbgs.errors import FrameError
 from clbgs.opencl.loader import cl_array
 from clbgs.support.arrays import Array
 
-AnyArray: TypeAlias = "Array | cl_array.Array"
+type AnyArray = Array | cl_array.Array
 
 
 class Clip(NamedTuple):
@@ -25,7 +25,7 @@ class Clip(NamedTuple):
     layout: Layout | None = None  # of a frame in flat planes, of which `pixels` is the luma
     chroma: tuple[Array, ...] = ()  # the other one or two
 
-    def copy(self) -> "Clip":
+    def copy(self) -> Clip:
         return self._replace(pixels=self.pixels.copy(), chroma=tuple(plane.copy() for plane in self.chroma))
 
 

@@ -23,7 +23,7 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _as_array(value: Any, role: str) -> "AnyArray | None":
+def _as_array(value: Any, role: str) -> AnyArray | None:
     if type(value) is np.ndarray or value is None:
         return value
     if isinstance(value, np.ndarray):
@@ -100,7 +100,7 @@ def read_batch(frames: Iterable[object], pixel_format: str | None) -> list[Clip]
     return clips
 
 
-def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> "AnyArray | None":
+def read_mask(value: object, role: str, size: tuple[int, int] | None = None) -> AnyArray | None:
     """A height x width uint8 array that is non-zero where `value` is."""
     mask = _as_array(value, role)
     if mask is None or mask.size == 0:

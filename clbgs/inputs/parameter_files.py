@@ -20,7 +20,7 @@ class Titles(NamedTuple):
     name: str
 
     @classmethod
-    def usual(cls, algorithm: str) -> "Titles":
+    def usual(cls, algorithm: str) -> Titles:
         return cls(f"BackgroundSubtractor_{algorithm}", f"BackgroundSubtractor.{algorithm}")
 
 

@@ -98,7 +98,7 @@ def encode(picture: Array, pixel_format: str | None) -> Array:
         return picture
     (height, width, _), (black, gain, blue_u, green_u, green_v, red_v) = picture.shape, BT601
     to_yuv = np.linalg.inv([[gain, blue_u, 0], [gain, green_u, green_v], [gain, 0, red_v]]).astype(np.float32)
-    quads = sum(picture[y::2, x::2].astype(np.float32) for y in (0, 1) for x in (0, 1))
+    quads = np.sum([picture[y::2, x::2] for y in (0, 1) for x in (0, 1)], axis=0, dtype=np.float32)
     chroma = quads @ to_yuv[1:].T / 4 + 128
     chroma = {"nv12": chroma, "nv21": chroma[..., ::-1]}.get(pixel_format, chroma.transpose(2, 0, 1))
     planes: Array = np.concatenate([picture @ to_yuv[0] + black, chroma.reshape(height // 2, width)])

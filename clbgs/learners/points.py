@@ -12,7 +12,7 @@ def read_points(points: ArrayLike, dimensions: int | None) -> NDArray[np.float64
     """A copy with one point in each row, all checked. `dimensions` is that of the points learned so far, if any."""
     try:
         rows = np.atleast_2d(np.asarray(points)).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ParameterError("points must be real numbers, in rows of equal length") from None
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise ParameterError(f"points must be one vector, or one in each row, not of shape {np.shape(points)}")

@@ -2,10 +2,10 @@
 
 import math
 from numbers import Integral, Real
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from typing_extensions import Self
 
 from clbgs.errors import ParameterError, error
 from clbgs.learners.points import read_points

@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain
 from numbers import Integral
-from typing import TypeAlias
 
 from clbgs.errors import DeviceError, ParameterError
 from clbgs.opencl.caches import cache_folder, variable_set
@@ -18,7 +17,7 @@ from clbgs.opencl.loader import cl
 from clbgs.opencl.self_check import find_fault
 from clbgs.opencl.tuning import is_pocl, kind_of
 
-DeviceRequest: TypeAlias = "str | int | cl.Device | cl.CommandQueue | None"
+type DeviceRequest = str | int | cl.Device | cl.CommandQueue | None
 
 _INSTALL_ADVICE = {
     "linux": "Install your GPU's OpenCL driver, or PoCL for the CPU "
@@ -105,7 +104,7 @@ def _list_platforms() -> dict[cl.Platform, list[cl.Device]]:
 def _merit(device: cl.Device) -> tuple[object, ...]:
     if kind_of(device) == "gpu":
         return 2, not device.host_unified_memory, device.max_compute_units * device.max_clock_frequency
-    # PoCL runs these kernels faster than Intel's runtime, and a system's PoCL is newer than the wheel.
+    # PoCL runs these kernels faster than Intel's runtime, and a newer PoCL knows more processors.
     version = [int(number) for number in re.findall(r"\d+", device.driver_version)[:2]]
     return int(kind_of(device) == "cpu"), is_pocl(device), version
 

@@ -29,6 +29,6 @@ def regions_of(mask: Array, moving: Array) -> list[Region]:
             unvisited -= neighbours
             members += neighbours
         ys, xs = np.transpose(members)
-        box = xs.min(), ys.min(), np.ptp(xs) + 1, np.ptp(ys) + 1
+        box = int(xs.min()), int(ys.min()), int(np.ptp(xs)) + 1, int(np.ptp(ys)) + 1
         regions.append(Region(box, len(members), (xs.mean(), ys.mean()), moving[ys, xs].mean()))
     return regions

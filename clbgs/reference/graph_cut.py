@@ -23,7 +23,7 @@ class CutProblem:
     @classmethod
     def of_frame(
         cls, scores: Doubles, colours: Doubles, thresholds: tuple[float, float], lambdas: tuple[float, float]
-    ) -> "CutProblem":
+    ) -> CutProblem:
         """`colours` is height x width x channels on 0..255; both pairs are (low, high)."""
         surplus = np.maximum(thresholds[1] - scores, 0) - np.maximum(scores - thresholds[0], 0)
         right, down = (
@@ -32,7 +32,7 @@ class CutProblem:
         )
         return cls(surplus, np.pad(right, ((0, 0), (0, 1))), np.pad(down, ((0, 1), (0, 0))))
 
-    def rounded(self, units: float) -> "CutProblem":
+    def rounded(self, units: float) -> CutProblem:
         return CutProblem(np.rint(self.surplus * units), np.rint(self.right * units), np.rint(self.down * units))
 
     def energy(self, foreground: Flags) -> float:

@@ -81,7 +81,7 @@ class Mog2:
                     mode.mean = mode.mean - share * offset
                     variance = mode.variance + share * (distance - mode.variance)
                     least, greatest = sorted((f32(self.varMin), f32(self.varMax)))
-                    mode.variance = np.clip(variance, least, greatest)
+                    mode.variance = f32(np.clip(variance, least, greatest))
                     _promote(modes, rank)
             if mode.weight < prune:
                 mode.weight, count = f32(0), count - 1

@@ -13,7 +13,7 @@ import numpy as np
 from clbgs.support.arrays import Array, parts
 
 _LEAST_PART = 2**19  # bytes. Waking a thread takes about as long as copying fewer
-_MOST_THREADS = min(4, os.cpu_count() or 1)
+_MOST_THREADS = min(4, os.process_cpu_count() or 1)
 
 
 class _Copy(NamedTuple):

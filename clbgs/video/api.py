@@ -3,9 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
-
-from typing_extensions import Self
+from typing import Any, NamedTuple, Self
 
 from clbgs.algorithms import createBackgroundSubtractor
 from clbgs.errors import ParameterError
@@ -21,7 +19,6 @@ from clbgs.video.sources.joined import joined
 from clbgs.video.sources.source import Source
 from clbgs.video.watching import Watching
 
-T = TypeVar("T")
 Name = str | os.PathLike[str]
 Input = int | Name | Sequence[Name]
 
@@ -33,10 +30,10 @@ class Frame(NamedTuple):
     damaged: bool  # part of it, or of a frame that it builds on, was lost
 
 
-class Reading(Iterator[T]):
+class Reading[T](Iterator[T]):
     """An iterator that holds a file or connection open until it ends, is closed, or its `with` block is left."""
 
-    def __init__(self, items: Generator[T, None, None]) -> None:
+    def __init__(self, items: Generator[T]) -> None:
         self._items = items
 
     def __next__(self) -> T:
@@ -60,7 +57,7 @@ def frames(source: Input, *, start: float = 0, end: float | None = None, fps: fl
     """
     selection, opened = Selection(start=start, end=end), _source(source, fps)
 
-    def read() -> Generator[Frame, None, None]:
+    def read() -> Generator[Frame]:
         with closing(selection.read(opened)) as selected:
             yield from (Frame(frame.pixels, frame.number, frame.time, frame.damaged) for frame in selected)
         opened.raise_damage()
@@ -95,7 +92,7 @@ def events(
     opened = _source(source, fps)
     watching = Watching(opened, createBackgroundSubtractor() if subtractor is None else subtractor, rules, roi, ignore)
 
-    def find() -> Generator[Event, None, None]:
+    def find() -> Generator[Event]:
         with closing(Pipeline(opened, selection, watching).results()) as moments:
             yield from (event for moment in moments for event in moment.ended)
 

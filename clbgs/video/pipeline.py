@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import ExitStack, closing
 from itertools import chain
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from clbgs.errors import error
 from clbgs.subtractor import BackgroundSubtractor
@@ -13,26 +13,23 @@ from clbgs.video.selection import Selection
 from clbgs.video.sources.source import Source, SourceFrame
 from clbgs.video.threads import QUEUE_LENGTH, Consumer, Producer, Stopwatch
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
-Sinks = Mapping[str, Callable[[T], None]]
+type Sinks[T] = Mapping[str, Callable[[T], None]]
 
 
-class Analysis(Protocol[T_co]):
+class Analysis[T](Protocol):
     subtractor: BackgroundSubtractor
     outlasts_outages: bool
 
     def prepare(self, frame: SourceFrame) -> object:
         """What the reader's thread can do ahead."""
 
-    def feed(self, frame: SourceFrame) -> Iterable[T_co]: ...
+    def feed(self, frame: SourceFrame) -> Iterable[T]: ...
 
-    def flush(self) -> Iterable[T_co]:
+    def flush(self) -> Iterable[T]:
         """The frames have ended, for good or for now."""
 
 
-class Pipeline(Generic[T]):
+class Pipeline[T]:
     """`stopped` is asked before each frame. Once it is true, the pipeline ends as if the footage had."""
 
     def __init__(
@@ -46,7 +43,7 @@ class Pipeline(Generic[T]):
         self.seconds = 0.0
         self.busy_seconds: dict[str, float] = {}
 
-    def results(self) -> Generator[T, None, None]:
+    def results(self) -> Generator[T]:
         """Damage raises after everything that could be read."""
         analysis, source = self._analysis, self._source
         admission = Admission(source, analysis.subtractor)
@@ -85,7 +82,7 @@ class Pipeline(Generic[T]):
                 for take in takers:
                     take(result)
 
-    def _read(self) -> Generator[SourceFrame | None, None, None]:
+    def _read(self) -> Generator[SourceFrame | None]:
         read = self._selection.read_through_outages if self._analysis.outlasts_outages else self._selection.read
         with closing(read(self._source)) as frames:
             for frame in frames:

@@ -28,7 +28,7 @@ class Selection:
         if self.end is not None and checked("end", self.end) <= self.start:
             raise ParameterError(f"`end` must be after `start`, not {self.end:g} with {self.start:g}")
 
-    def read(self, source: Source) -> Generator[SourceFrame, None, None]:
+    def read(self, source: Source) -> Generator[SourceFrame]:
         skipped = None
         with closing(source.frames(self.first)) as frames:
             for frame in frames:
@@ -43,7 +43,7 @@ class Selection:
                 if self._frames_left(frame) == 0:
                     return
 
-    def read_through_outages(self, source: Source) -> Generator[SourceFrame | None, None, None]:
+    def read_through_outages(self, source: Source) -> Generator[SourceFrame | None]:
         """Gives None, several times a second, while a live source that has given frames is away."""
         pause = FIRST_RETRY_SECONDS
         while True:

@@ -5,9 +5,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from queue import Empty, Full, Queue
 from threading import Event, Thread
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 QUEUE_LENGTH = 8
 _POLL_SECONDS = 0.05
@@ -28,19 +25,17 @@ class Stopwatch:
             self.seconds += time.perf_counter() - started
 
 
-class Producer(Generic[T]):
+class Producer[T]:
     """Runs a generator ahead of its reader. Its failure reaches the reader after its items."""
 
-    def __init__(
-        self, items: Generator[T, None, None], stopped: Callable[[], bool] = bool, length: int = QUEUE_LENGTH
-    ) -> None:
+    def __init__(self, items: Generator[T], stopped: Callable[[], bool] = bool, length: int = QUEUE_LENGTH) -> None:
         self.busy = Stopwatch()
         self._queue: Queue[T | BaseException] = Queue(length)
         self._stopped, self._closed = stopped, Event()
         self._thread = Thread(target=self._produce, args=(items,), daemon=True)
         self._thread.start()
 
-    def _produce(self, items: Generator[T, None, None]) -> None:
+    def _produce(self, items: Generator[T]) -> None:
         with closing(items):
             item: T | BaseException | None = None
             while not isinstance(item, BaseException) and not self._closed.is_set():
@@ -76,7 +71,7 @@ class Producer(Generic[T]):
         return not self._thread.is_alive()
 
 
-class Consumer(Generic[T]):
+class Consumer[T]:
     """Calls a function on each item, behind its writer. After a failure it discards the rest."""
 
     def __init__(self, consume: Callable[[T], None]) -> None:

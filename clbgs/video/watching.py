@@ -1,7 +1,5 @@
 """The analysis that gives events."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

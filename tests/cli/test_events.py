@@ -185,7 +185,6 @@ def test_a_clip_does_not_reach_back_over_a_pause_in_the_recording():
     assert (number_in(clip[0].image), clip[-1].time) == (45, pytest.approx(4.4, abs=0.35))
 
 
-@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write a rotation")
 def test_a_phone_videos_boxes_and_clips_are_upright():
     write_video("phone.mp4", np.rot90(FRAMES[:100], -1, (1, 2)), "libx264", "yuv420p", rotation=90)
     events("phone.mp4", "--clips", ".", "--csv", "e.csv")

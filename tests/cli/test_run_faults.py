@@ -159,8 +159,7 @@ def test_a_full_disk_keeps_the_old_output_and_the_new_frames(option, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"Cannot write {name}: File too large" in line
     assert Path(name).read_bytes() == earlier
-    kept = 200 if int(av.__version__.split(".")[0]) >= 19 else 100  # older ones hold more of an MP4 back
-    assert_array_equal(read_video(name.replace(".", ".partial."))[:kept], read_video(name)[:kept])
+    assert_array_equal(read_video(name.replace(".", ".partial."))[:200], read_video(name)[:200])
     assert len(everything()) == 3
 
 

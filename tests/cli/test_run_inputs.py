@@ -133,7 +133,6 @@ def test_a_variable_frame_rate_keeps_each_frame_and_its_time(name, codec, layout
             assert [round(1000 * frame.time) for frame in container.decode(video=0)] == times
 
 
-@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write a rotation")
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_phone_video_is_turned_upright(turns):
     write_video("a.mov", np.rot90(FRAMES, -turns, (1, 2)), "png", "rgb24", rotation=90 * turns)

@@ -91,7 +91,7 @@ def test_frames_after_a_night_play_at_their_own_pace():
 def test_outputs_keep_the_shape_of_pixels():
     Path("wide.mp4").write_bytes(encoded(moving_square(), "mp4", sample_aspect_ratio=Fraction(2)))
     run("wide.mp4", "--overlay", "o.mp4", "--masks", "m.mkv")
-    for name in ("o.mp4", "m.mkv")[: 1 + (av.__version__ >= "19")]:  # an older PyAV cannot tell Matroska
+    for name in ("o.mp4", "m.mkv"):
         with av.open(name) as container:
             assert container.streams.video[0].sample_aspect_ratio == 2
 

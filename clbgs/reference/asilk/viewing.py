@@ -37,7 +37,7 @@ class Landing(NamedTuple):
     inside: Array
 
     @classmethod
-    def of(cls, motion: Array, x: Array, y: Array, canvas: Grid) -> "Landing":
+    def of(cls, motion: Array, x: Array, y: Array, canvas: Grid) -> Landing:
         x, y = np.moveaxis(moved(motion, np.dstack(np.meshgrid(x, y))), 2, 0)
         inside = (x >= 2) & (x < canvas.width - 3) & (y >= 2) & (y < canvas.height - 3)
         return cls(x.clip(2, canvas.width - 3), y.clip(2, canvas.height - 3), inside)

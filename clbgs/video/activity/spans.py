@@ -56,7 +56,7 @@ class Span:
     corners: Corners
     is_event: bool = False
 
-    def __or__(self, other: "Span") -> "Span":
+    def __or__(self, other: Span) -> Span:
         mine, theirs = self.corners, other.corners
         return Span(
             min(self.first, other.first),

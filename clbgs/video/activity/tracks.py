@@ -78,7 +78,7 @@ class Track:
             first = 0 if straight - born <= _WAVERING else route.first
             yield from self._spans(len(self._waypoints) - len(fresh) + first, bridged=False)
 
-    def take_in(self, traveller: "Track", sighting: Sighting) -> None:
+    def take_in(self, traveller: Track, sighting: Sighting) -> None:
         """A traveller has merged with this object, as a walker does with a parked car, and should come out again."""
         left, top, right, bottom = sighting.corners
         crossing = max(right - left, bottom - top) / max(math.hypot(*traveller.velocity), 1e-6)

@@ -23,7 +23,7 @@ class Sighting(NamedTuple):
     def size(self) -> float:
         return math.sqrt(self.area)
 
-    def advances_on(self, earlier: "Sighting") -> bool:
+    def advances_on(self, earlier: Sighting) -> bool:
         """Whether a shift is more than a still object being absorbed. A large, plain, slow one can seem still."""
         (left, top, right, bottom), old = self.corners, earlier.corners
         return self.moving or left < old[0] or top < old[1] or right > old[2] or bottom > old[3]

@@ -50,7 +50,7 @@ def _connect(address: str) -> Any:
     logging.disable(logging.ERROR)  # Dask logs a lost scheduler as tracebacks; each task gets a line of ours
     try:
         return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         shown = printable(address if "://" in address else f"tcp://{address}")
         raise error(f"Cannot reach a Dask scheduler at {shown}") from None
 

@@ -29,7 +29,7 @@ class Destinations:
     # Those that are folders, each with a regular expression for the names that it may write.
     folders: Mapping[str, str] = field(default_factory=dict)
 
-    def inside(self, folder: Path) -> "Destinations":
+    def inside(self, folder: Path) -> Destinations:
         return replace(self, paths={name: folder / path for name, path in self.paths.items()})
 
     def check_names(self) -> None:

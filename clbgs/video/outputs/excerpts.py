@@ -1,7 +1,5 @@
 """A video file made of pieces of the footage, whose ends are not yet known when they begin."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Sequence

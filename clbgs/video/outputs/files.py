@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from clbgs.errors import FileError, error
 from clbgs.support.atomic import replacing
@@ -15,7 +15,6 @@ class Closable(Protocol):
     def close(self) -> None: ...
 
 
-W = TypeVar("W", bound=Closable)
 _WRITE_FAILURES = (OSError, av.FFmpegError) if av is not None else (OSError,)
 
 
@@ -49,7 +48,7 @@ def make_folder(path: Path) -> None:
 
 
 @contextmanager
-def growing_file(path: Path, open_writer: Callable[[Path], W]) -> Iterator[W]:
+def growing_file[W: Closable](path: Path, open_writer: Callable[[Path], W]) -> Iterator[W]:
     """A file that is written bit by bit. Each write belongs inside `writing(path)`."""
     make_folder(path.parent)
     with replacing(path) as new_file:

@@ -1,7 +1,5 @@
 """A clip's sound. It is always encoded anew, since MP4 cannot hold what most cameras record."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Writes video through FFmpeg, because cv2.VideoWriter crops odd sizes, drops times and hides failed writes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction

@@ -15,7 +15,7 @@ class Camera(Source):
         self.label, self._index = f"camera {index}", index
         self._count, self._origin = 0, 0.0
 
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         cv2 = require_cv2("A camera")
         capture = cv2.VideoCapture(self._index)
         try:

@@ -3,9 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _WITNESSES = 2  # the later stamps that judge an odd one
 _ORDINARY_STEP = 4  # periods
@@ -22,7 +19,7 @@ class Clock:
         self._now = start - self._period
         self.offset: float | None = None
 
-    def timed(self, items: Iterable[T], stamp_of: Callable[[T], float | None]) -> Iterator[tuple[float, T]]:
+    def timed[T](self, items: Iterable[T], stamp_of: Callable[[T], float | None]) -> Iterator[tuple[float, T]]:
         """It reads ahead only past an odd stamp, so live frames do not wait."""
         source, ahead = iter(items), deque[T]()
         while ahead or _fill(ahead, source, 1):
@@ -52,6 +49,6 @@ class Clock:
         return min([expected, *((now + time) / 2 for time in later if time > now)]), 0
 
 
-def _fill(ahead: deque[T], source: Iterator[T], length: int) -> bool:
+def _fill[T](ahead: deque[T], source: Iterator[T], length: int) -> bool:
     ahead.extend(islice(source, length - len(ahead)))
     return bool(ahead)

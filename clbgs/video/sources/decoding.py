@@ -1,7 +1,5 @@
 """Decodes packets, goes on past damage, and says which pictures it touches."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

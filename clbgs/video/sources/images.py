@@ -68,7 +68,7 @@ class Images(Source):
             remarks.append(f"Read only the first frame of animations such as {self._animation.name}.")
         return remarks
 
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         self.length = len(self._sequence)
         for number, (path, is_alone, read) in enumerate(self._readers()):
             if number < first:

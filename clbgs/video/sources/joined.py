@@ -18,7 +18,7 @@ class Joined(Source):
         self._parts, self.path = parts, parts[0].path
         self.label = f"{parts[0].label} and {len(parts) - 1} more"
 
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         number, end = 0, 0.0
         for part in self._parts:
             part.keeps_tracks, start = self.keeps_tracks, end

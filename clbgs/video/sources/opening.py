@@ -1,13 +1,11 @@
 """Opens a container, with FFmpeg's log to hand."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from clbgs.video.extra import av
 
@@ -44,7 +42,4 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options", modul
 def open_input(name: str, timeout: float | None, **options: str) -> av.container.InputContainer:
     # A transport stream may change its ids, and FFmpeg would take a clock that restarts for one that wraps round.
     options |= {"merge_pmt_versions": "1", "correct_ts_overflow": "0", "rtsp_flags": "prefer_tcp"}
-    # Before 19, PyAV would refuse a file whose tags are not UTF-8.
-    how: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-    container: av.container.InputContainer = av.open(name, "r", container_options=options, timeout=timeout, **how)
-    return container
+    return av.open(name, "r", container_options=options, timeout=timeout)

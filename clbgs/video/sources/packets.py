@@ -1,7 +1,5 @@
 """Takes a video's packets out of its container, and notices where some are missing."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Generator, Iterable
@@ -69,7 +67,7 @@ class Demuxer:
             return 0 if unfinished else float(stream.frames * (stream.time_base or 0))
         return (self.container.duration or 0) / av.time_base if self.kind in _STATE_THEIR_DURATION else 0
 
-    def packets(self, stream: av.VideoStream, period: float) -> Generator[Arrival, None, None]:
+    def packets(self, stream: av.VideoStream, period: float) -> Generator[Arrival]:
         """Of every track. Only those of `stream` can be `after_loss`."""
         packets = self.container.demux()
         while True:

@@ -1,7 +1,5 @@
 """Turns FFmpeg's pictures into upright arrays, with the pixel values of cv2.VideoCapture."""
 
-from __future__ import annotations
-
 import threading
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every kind of footage provides."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
@@ -100,7 +98,7 @@ class Source(ABC):
     dropped = 0  # frames of a live source that were too late
 
     @abstractmethod
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         """The frames from number `first` on. It goes on past damage, and notes it for `raise_damage`."""
 
     def check_exists(self) -> None:

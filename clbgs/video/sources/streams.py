@@ -1,7 +1,5 @@
 """Network streams. One that states no length is live: it is read as it arrives, and late frames are dropped."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -29,7 +27,7 @@ class Stream(Video):
         self._last_stamp: float | None = None
         self._is_late = self._is_timed_by_arrival = False
 
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         """Read again after it broke off, a live stream goes on with its numbers, and with the time that has passed."""
         self._due, self._last_stamp = time.monotonic(), None
         if self.started is None:
@@ -62,9 +60,7 @@ class Stream(Video):
         self._is_timed_by_arrival = has_no_times and self.is_live
         return "arrival" if self._is_timed_by_arrival else timing
 
-    def _arrivals(
-        self, demuxer: Demuxer, packets: Generator[Arrival, None, None]
-    ) -> AbstractContextManager[Iterable[Arrival]]:
+    def _arrivals(self, demuxer: Demuxer, packets: Generator[Arrival]) -> AbstractContextManager[Iterable[Arrival]]:
         return _as_they_come(demuxer, packets) if self.is_live else super()._arrivals(demuxer, packets)
 
     def _decoded(self, arrivals: Iterable[Arrival], decoder: Decoder, stream: av.VideoStream) -> Iterator[Decoded]:
@@ -104,7 +100,7 @@ class Stream(Video):
 
 
 @contextmanager
-def _as_they_come(demuxer: Demuxer, packets: Generator[Arrival, None, None]) -> Iterator[Iterable[Arrival]]:
+def _as_they_come(demuxer: Demuxer, packets: Generator[Arrival]) -> Iterator[Iterable[Arrival]]:
     receiver = Producer(packets, length=_WAITING_PACKETS)
     try:
         yield receiver

@@ -1,7 +1,5 @@
 """The frames in a TIFF file."""
 
-from __future__ import annotations
-
 import logging
 import math
 import re
@@ -122,7 +120,7 @@ def _explaining(path: Path, cause: str) -> Iterator[None]:
         yield
     except OSError as failure:
         raise FileError(f"Cannot read {path}: {failure.strerror}") from None
-    except (tifffile.TiffFileError, ValueError, LookupError, RuntimeError, struct.error, zlib.error):
+    except tifffile.TiffFileError, ValueError, LookupError, RuntimeError, struct.error, zlib.error:
         raise FileError(f"Cannot read {path}: {cause}") from None
 
 

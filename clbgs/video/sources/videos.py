@@ -1,7 +1,5 @@
 """Video files, decoded by FFmpeg."""
 
-from __future__ import annotations
-
 import errno
 import io
 import math
@@ -38,7 +36,7 @@ class Video(Source):
         self._sound: list[av.AudioFrame] = []
         self._failure: Exception | None = None
 
-    def frames(self, first: int = 0) -> Generator[SourceFrame, None, None]:
+    def frames(self, first: int = 0) -> Generator[SourceFrame]:
         if not self.is_live:
             self._next_number, self._next_time = 0, 0.0
         with self._explaining(), FFmpegLog.enabled():
@@ -64,9 +62,9 @@ class Video(Source):
             yield
         except MemoryError:
             raise
-        except (av.error.ExitError, TimeoutError):
+        except av.error.ExitError, TimeoutError:
             raise self.unreadable(f"nothing arrived for {self.timeout or 0:g} s") from None
-        except (av.error.InvalidDataError, av.error.EOFError):
+        except av.error.InvalidDataError, av.error.EOFError:
             raise self.unreadable("it is cut short, damaged or not a video") from None
         except (av.FFmpegError, OSError) as failure:
             # Only strerror: the rest of the exception quotes the address.
@@ -75,8 +73,6 @@ class Video(Source):
             raise self.unreadable(cause) from None
 
     def _choose_stream(self, demuxer: Demuxer) -> av.VideoStream:
-        if not demuxer.container.streams:  # PyAV 17 opens an MP4 that has lost its index
-            raise self.unreadable("it is cut short, damaged or not a video")
         stream = demuxer.container.streams.best("video")
         # FFmpeg would play a text file as a terminal session.
         if not isinstance(stream, av.VideoStream) or demuxer.kind == "tty":
@@ -103,9 +99,7 @@ class Video(Source):
             return "none"
         return "decoded" if demuxer.kind in _STORE_NO_SHOWING_TIME else "shown"
 
-    def _arrivals(
-        self, demuxer: Demuxer, packets: Generator[Arrival, None, None]
-    ) -> AbstractContextManager[Iterable[Arrival]]:
+    def _arrivals(self, demuxer: Demuxer, packets: Generator[Arrival]) -> AbstractContextManager[Iterable[Arrival]]:
         """Leaving it closes the container."""
         return _closing_after(demuxer, packets)
 
@@ -177,7 +171,7 @@ def _detached(stream: av.VideoStream) -> av.VideoStream:
 
 
 @contextmanager
-def _closing_after(demuxer: Demuxer, packets: Generator[Arrival, None, None]) -> Iterator[Iterable[Arrival]]:
+def _closing_after(demuxer: Demuxer, packets: Generator[Arrival]) -> Iterator[Iterable[Arrival]]:
     with demuxer.container, closing(packets):
         yield packets
 
