@@ -83,7 +83,7 @@ def _cut_a_graph(queue: cl.CommandQueue) -> str | None:
 
 
 def _fault_in_linking(device: cl.Device) -> str | None:
-    """PoCL links each kernel with the system's linker, and aborts the process if it cannot."""
+    """A system's PoCL links each kernel with the system's linker, and aborts the process if it cannot."""
     if not is_pocl(device) or (python := _find_python()) is None:
         return None
     if cache_folder() is None:

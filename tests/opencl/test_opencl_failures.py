@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,9 @@ from clbgs.opencl.tuning import is_pocl, kind_of
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="a situation of Linux")
 POCL = [device for device in clbgs.devices() if is_pocl(device)]
 pocl_only = pytest.mark.skipif(not POCL or sys.platform != "linux", reason="a situation of PoCL on Linux")
+WHEELS = [f"PoCL {wheel.version}" for wheel in distributions(name="pocl-binary-distribution")]
+BUNDLED = [device for device in all_devices() if any(wheel in device.platform.version for wheel in WHEELS)]
+SYSTEM_POCL = [device for device in POCL if device not in BUNDLED]
 
 FIRST_FRAME = """
 import clbgs, numpy, os
@@ -51,26 +55,26 @@ def no_vendors(tmp_path):
     return {"OCL_ICD_VENDORS": tmp_path / "vendors", "OCL_ICD_FILENAMES": None, **ANY_DEVICE}
 
 
-@pocl_only
+def without_a_linker():
+    return with_private_mounts(f"mount -B /dev/null {os.path.realpath(shutil.which('ld'))}")
+
+
+@linux_only
+@pytest.mark.skipif(not SYSTEM_POCL, reason="the wheel links by itself")
 @pytest.mark.parametrize("hidden_by", ["path", "mount"])
 def test_pocl_without_a_linker_is_passed_over_before_it_can_abort(hidden_by, tmp_path):
-    linker = os.path.realpath(shutil.which("ld"))
-    hiding = (
-        {"PATH": tmp_path} if hidden_by == "path" else {"prefix": with_private_mounts(f"mount -B /dev/null {linker}")}
-    )
+    hiding = {"PATH": tmp_path} if hidden_by == "path" else {"prefix": without_a_linker()}
     daemon = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)" if hidden_by == "mount" else ""
-    said = first_frame(daemon, CLBGS_DEVICE=describe(POCL[0]), POCL_CACHE_DIR=tmp_path / "kernels", **hiding)
+    said = first_frame(daemon, CLBGS_DEVICE=describe(SYSTEM_POCL[0]), POCL_CACHE_DIR=tmp_path / "kernels", **hiding)
     # Some builds of PoCL find the linker without PATH.
     assert "apt install gcc libc6-dev" in said or (hidden_by == "path" and said == A_MASK)
 
 
-@linux_only
-def test_the_bundled_pocl_works_or_says_why_not(no_vendors):
-    bundled = [device for device in all_devices() if "PoCL 3.0-rc2" in device.platform.version]
-    if not bundled:
-        pytest.skip("the PoCL wheel is not installed")
-    said = first_frame("os.environ.pop('OCL_ICD_FILENAMES', None)", **no_vendors)
-    if bundled[0] in clbgs.devices():
+@pytest.mark.skipif(not BUNDLED, reason="the PoCL wheel is not installed")
+def test_the_bundled_pocl_works_without_a_linker_or_says_why_not(no_vendors, tmp_path):
+    bare = {**no_vendors, "POCL_CACHE_DIR": tmp_path / "kernels", "prefix": without_a_linker()}
+    said = first_frame("os.environ.pop('OCL_ICD_FILENAMES', None)", **bare)
+    if BUNDLED[0] in clbgs.devices():
         assert said == A_MASK
     else:
         assert "its compiler is older than this processor" in said and said.endswith(install_advice())
@@ -83,8 +87,7 @@ def test_the_bundled_pocl_works_or_says_why_not(no_vendors):
 def test_with_no_platform_or_no_device_the_error_says_what_to_install(hiding, no_vendors):
     said = first_frame(f"os.environ.pop('OCL_ICD_FILENAMES', None); {hiding}", **no_vendors)
     assert said.startswith("There is no working OpenCL device. ") and said.endswith(install_advice())
-    has_wheel = any("PoCL 3.0-rc2" in device.platform.version for device in all_devices())
-    assert ("is installed but offers no device" in said) == ("POCL_DEVICES" in hiding and has_wheel)
+    assert ("is installed but offers no device" in said) == ("POCL_DEVICES" in hiding and bool(BUNDLED))
     assert "apt install pocl-opencl-icd" in said
 
 

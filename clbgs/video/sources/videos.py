@@ -73,6 +73,8 @@ class Video(Source):
             raise self.unreadable(cause) from None
 
     def _choose_stream(self, demuxer: Demuxer) -> av.VideoStream:
+        if not demuxer.container.streams:  # PyAV opens an MP4 that has lost its index
+            raise self.unreadable("it is cut short, damaged or not a video")
         stream = demuxer.container.streams.best("video")
         # FFmpeg would play a text file as a terminal session.
         if not isinstance(stream, av.VideoStream) or demuxer.kind == "tty":
