@@ -49,7 +49,7 @@ def _read_packed(frame: Any, name: str) -> Clip:
     # Deeper grey is measurement, as from a thermal camera, and keeps its units.
     if name not in _PACKED and not name.startswith("gray"):
         frame = frame.reformat(format=(name := "gray" if name.startswith(("mono", "ya")) else "bgr24"))
-    pixels = (frame if frame.planes[0].line_size > 0 else _top_down(frame)).to_ndarray()
+    pixels = frame.to_ndarray()
     return clip_of(pixels, pixels.shape, 1, _PACKED.get(name))._replace(describes_itself=True)
 
 
@@ -69,7 +69,7 @@ def _read_yuv(frame: Any, name: str) -> Clip:
 
 
 def _top_down(frame: Any) -> Any:
-    """A copy of a frame whose rows run upwards, as after the vflip filter. Some PyAVs' views of one are wrong."""
+    """A copy of a frame whose rows run upwards, as after the vflip filter."""
     graph, size = import_module("av.filter").Graph(), f"{frame.width}x{frame.height}"
     source = graph.add("buffer", video_size=size, pix_fmt=frame.format.name, time_base="1/1")
     graph.link_nodes(source, graph.add("copy"), graph.add("buffersink")).configure()

@@ -34,5 +34,6 @@ def claim_opencl() -> None:
     elif is_unsafe_child():
         raise DeviceError(
             "This process was forked after its parent had used OpenCL, which cannot work. Start workers with "
-            "multiprocessing.get_context('spawn'), or fork before the first frame."
+            "multiprocessing.get_context('spawn'), or use OpenCL only after the fork. A fork server is the parent of "
+            "multiprocessing's default workers, and runs what is outside the script's __main__ guard."
         )

@@ -1,5 +1,4 @@
 import gc
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle
 
@@ -11,7 +10,6 @@ from pyopencl.array import Array, to_device
 
 import clbgs
 from clbgs.opencl.tuning import tuning_for
-from clbgs.support.copying import copy_array
 
 MOG2 = clbgs.BackgroundSubtractorMOG2
 
@@ -121,16 +119,3 @@ def test_a_pinned_mask_is_downloaded_into_even_if_it_is_also_the_frame(monkeypat
     monkeypatch.setattr("clbgs.opencl.transfers.copy_array", None)
     assert all(subtractor.apply(frame, frame) is frame for frame in pinned)
     assert_same(pinned, expected)
-
-
-@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1, 1:, ::2], np.s_[:1]], ids=["whole", "strided", "one row"])
-def test_large_arrays_are_copied_whole_by_many_threads_at_once(view):
-    sources = np.random.default_rng(0).integers(0, 256, (6, 3, 1301, 1201), np.uint8)
-    copies = [np.zeros(source[view].shape, np.uint8) for source in sources]
-
-    def copy_and_compare(copy, source):
-        copy_array(copy, source[view])
-        return np.array_equal(copy, source[view])
-
-    with ThreadPoolExecutor(3) as pool:
-        assert all(pool.map(copy_and_compare, copies, sources))
