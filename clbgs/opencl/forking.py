@@ -1,5 +1,6 @@
 """OpenCL's threads do not survive fork, and a child that uses them hangs. This turns the hang into an error."""
 
+import ctypes
 import os
 import sys
 from contextlib import suppress
@@ -22,8 +23,18 @@ def _notice_others_use() -> None:
             _started_in = os.getpid()
 
 
+def _skip_runtimes_teardown() -> None:
+    """As the child exits, PoCL would wait for ever for its linker's threads, which only the parent has.
+
+    C runs the last handler first, after Python's own: this flushes C's files, and leaves with the status given.
+    """
+    if is_unsafe_child() and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        libc.on_exit(libc["_exit"], None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
+
+
 if sys.platform == "linux":
-    os.register_at_fork(before=_notice_others_use)
+    os.register_at_fork(before=_notice_others_use, after_in_child=_skip_runtimes_teardown)
 
 
 def claim_opencl() -> None:

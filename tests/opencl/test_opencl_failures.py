@@ -135,6 +135,24 @@ def test_a_child_forked_too_late_gets_an_error_that_names_spawn(use):
     assert "get_context('spawn')" in first_frame(FORK.format(use=use), CLBGS_DEVICE=describe(POCL[0]))
 
 
+@pocl_only
+def test_a_child_forked_after_a_first_build_exits_with_its_status_and_all_its_output(tmp_path):
+    code = """
+        import atexit, clbgs, ctypes, numpy, os, signal, sys, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        clbgs.createBackgroundSubtractorMOG2().apply(numpy.ones((9, 9, 3), "uint8"))
+        if os.fork():
+            print(os.waitstatus_to_exitcode(os.wait()[1]))
+        else:
+            signal.alarm(30)
+            atexit.register(print, "Python's")
+            ctypes.CDLL(None).puts(b"C's")
+            sys.exit(7)
+    """
+    said = output_of(code, CLBGS_DEVICE=describe(POCL[0]), POCL_CACHE_DIR=tmp_path)
+    assert sorted(said.split()) == ["7", "C's", "Python's"]
+
+
 @linux_only
 def test_using_a_umat_first_hides_no_device():
     pytest.importorskip("cv2")
