@@ -25,7 +25,9 @@ NO_ALGORITHMS_FILES = {"common/bandwidth.cl", "common/self_check.cl"}
 
 
 def run(folder, *command):
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, timeout=300
+    )
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}")
     return done.stdout

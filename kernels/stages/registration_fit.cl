@@ -168,7 +168,8 @@ INLINE Poll poll(Tracks all, Motion old, Motion now, float reach) {
         const float new_error = sqrt(fabs(error_of(all, track, now)));
         const bool for_old = old_error < UNMOVED, for_new = new_error < reach;
         // A shear can come near both a still half and a moving one, but the still half is nearer to no motion.
-        sums[ONLY_OLD] += for_old && new_error > 2.0f * old_error + 0.1f, sums[ONLY_NEW] += for_new && !for_old;
+        if (for_old) sums[ONLY_OLD] += new_error > 2.0f * old_error + 0.1f;
+        else sums[ONLY_NEW] += for_new;  // without the branch, LLVM 15 never finishes for AMD's gfx90a
         const float corner = CORNER(track);
         sums[ANCHORS] += old_error < 0.08f && corner > 0.05f;
         if (!for_new) continue;
