@@ -30,8 +30,24 @@ typedef struct {
 
 // Walks over the tiles that the region of interest touches. For each other tile only `outside` runs, which should
 // write the outputs, as `clear_mask` does, and read neither frame nor model.
+#if LANES == 1
 #define FOR_EACH_WATCHED_TILE(tile, video, outside) \
     FOR_EACH_TILE(tile, video) if (is_unwatched(video, tile)) outside; else
+#else
+#define FOR_EACH_WATCHED_TILE(tile, video, outside) \
+    PASS_OVER_ENDS(span, tile, video, outside)      \
+    FOR_TILES_BETWEEN(tile, video, span.left, span.right) if (is_unwatched(video, tile)) outside; else
+// Declares the row's `span`. The tiles beyond it need no test, and so are a few times as quick.
+#define PASS_OVER_ENDS(span, tile, video, outside)                                                    \
+    const Span span = watched_span(video, get_global_id(1));                                          \
+    for (int side = 0; video.roi && side < 2; side++)                                                 \
+        for (int x = side ? span.right : 0; x + LANES <= (side ? video.width : span.left); x += LANES) { \
+            Tile tile = tile_at(video, x & -LANES, get_global_id(1));                                 \
+            tile.pixels = LANES;                                                                      \
+            outside;                                                                                  \
+        }                                                                                             \
+    if (span.right < video.width) FOR_TILES_BETWEEN(tile, video, video.width & -LANES, video.width) outside;
+#endif
 
 // The same, where `shortcut` deals with a whole tile that is plain background, and tells whether it was. `full_step`
 // does any tile. On a CPU the shortcuts get a loop of their own, which fits the registers, while other state arrives.
@@ -42,16 +58,17 @@ typedef struct {
     FOR_EACH_WATCHED_TILE(tile, video, outside) full_step
 #else
 #define QUIET_TILES_FIRST(tile, video, outside, shortcut, full_step)                                           \
-    for (int x = 0; x < video.width;) {                                                                        \
+    PASS_OVER_ENDS(span, tile, video, outside)                                                                 \
+    for (int x = span.left; x < span.right;) {                                                                 \
         int busy[TILES_PER_ROUND + 1], count = 0;                                                              \
-        for (const int end = lesser(x + TILES_PER_ROUND * LANES, video.width & -LANES); x < end; x += LANES) { \
+        for (const int end = lesser(x + TILES_PER_ROUND * LANES, span.right & -LANES); x < end; x += LANES) {  \
             Tile tile = tile_at(video, x & -LANES, get_global_id(1));                                          \
             tile.pixels = LANES;                                                                               \
             if (video.roi) tile = looking_down(video, tile);                                                   \
             if (is_unwatched(video, tile)) outside;                                                            \
             else if (is_masked(video, tile) || !(shortcut)) busy[count++] = x;                                 \
         }                                                                                                      \
-        if (x < video.width && x + LANES > video.width) {                                                      \
+        if (x < span.right && x + LANES > span.right) {                                                        \
             const Tile tile = tile_at(video, x, get_global_id(1));                                             \
             if (is_unwatched(video, tile)) outside;                                                            \
             else busy[count++] = x;                                                                            \
@@ -251,6 +268,27 @@ INLINE Pixels load_pixels(Video video, int frame, Tile tile) {
 }
 
 INLINE bool is_unwatched(Video video, Tile tile) { return video.roi && !any_lane(is_marked(video.roi, video, tile)); }
+
+// The columns of a row beyond which the region of interest has nothing. Each is a multiple of 32, or the width.
+typedef struct { int left, right; } Span;
+
+INLINE bool are_32_zeros(global const uchar *bytes) {
+    const ulong2 words = as_ulong2(load_vector(uchar, 16, bytes) | load_vector(uchar, 16, bytes + 16));
+    return !(words.x | words.y);
+}
+
+INLINE Span watched_span(Video video, int y) {
+    Span span = {0, video.width};
+    if (LANES == 1 || !video.roi) return span;
+    global const uchar *row = video.roi + (size_t)y * video.width;
+    const int whole = video.width & -32;
+    uchar last_marks = 0;
+    for (int x = whole; x < video.width; x++) last_marks |= row[x];
+    while (span.left < whole && are_32_zeros(row + span.left)) span.left += 32;
+    if (!last_marks) span.right = whole;
+    while (!last_marks && span.right > span.left && are_32_zeros(row + span.right - 32)) span.right -= 32;
+    return span;
+}
 
 // A region's rows may be too short for a CPU to see what comes next, so what is asked for early is the row below.
 INLINE Tile looking_down(Video video, Tile tile) {

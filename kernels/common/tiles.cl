@@ -33,8 +33,9 @@ INLINE Tile tile_ahead(Tile tile) {
     for (Tile tile = tile_at(area, get_global_id(0), get_global_id(1)); \
          tile.x < area.width && tile.y < area.height; tile.x = area.width)
 #else
-#define FOR_EACH_TILE(tile, area)                                               \
-    for (Tile tile = tile_at(area, 0, get_global_id(1)); tile.x < area.width;   \
+#define FOR_EACH_TILE(tile, area) FOR_TILES_BETWEEN(tile, area, 0, area.width)
+#define FOR_TILES_BETWEEN(tile, area, left, right)                            \
+    for (Tile tile = tile_at(area, left, get_global_id(1)); tile.x < (right); \
          tile = tile_at(area, tile.x + LANES, tile.y))
 #endif
 

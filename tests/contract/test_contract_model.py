@@ -64,10 +64,11 @@ def test_pixels_outside_the_roi_are_0_and_are_not_learned(kind):
     assert_finds_only_the_object(subtractor.apply(frames[100]))
 
 
-def test_whole_tiles_outside_the_roi_are_like_single_pixels(kind, device):
-    subtractor, whole, frames = kind(device=device), kind(device=device), busy(30)
-    roi = np.zeros((21, 37), bool)
-    roi[2:9, 17:30] = roi[12, 36] = roi[15] = True
+@pytest.mark.parametrize("width", [37, 155])
+def test_whole_tiles_outside_the_roi_are_like_single_pixels(kind, device, width):
+    subtractor, whole, frames = kind(device=device), kind(device=device), busy(30, (21, width))
+    roi = np.zeros((21, width), bool)
+    roi[2:9, 17:30] = roi[12, -1] = roi[15] = roi[5:11, 63:97] = roi[18, 127:128] = True
     assert_same(subtractor.applyBatch(frames[:20]), whole.applyBatch(frames[:20]))
     subtractor.setROI(roi)
     # `detect` writes over its last mask, so a tile that is merely skipped would show.

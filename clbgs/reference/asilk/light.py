@@ -10,6 +10,7 @@ from clbgs.reference.registration import moved
 from clbgs.support.arrays import Array
 
 _ROWS, _COLUMNS = 18, 24
+_ENOUGH_SAMPLES = 0.75 * _ROWS * _COLUMNS
 _LOST_FRAMES, _BLANK_FRAMES, _KNOCKED_FRAMES, LAZY_FRAMES = 3, 30, 4, 4
 
 
@@ -66,7 +67,8 @@ def survey_light(scene: Array, picture: Array, pose: Array, before: Array, worki
     change, is_of_light = np.abs(gains - 1).max(), is_shared and stayed.sum() < 0.15 * len(green)
     old_colour, new_colour = np.abs(old[1:]).sum(), np.abs(now[1:]).sum()
     turns_grey = old_colour > is_open.sum() and new_colour < 0.1 * old_colour
-    has_changed = turns_grey or (change > 0.015 and (change < 0.15 or is_of_light))
+    least_change = 0.015 * np.sqrt(max(1, _ENOUGH_SAMPLES / max(is_open.size, 1)))
+    has_changed = turns_grey or (change > least_change and (change < 0.15 or is_of_light))
     is_new_light = has_changed and not is_lost and share_open > 0.1 and is_open.sum() > 8
     brightening = max(0, (1 + 0.97 * before[Light.BRIGHTENING]) * (gains[1] if is_new_light else 1) - 1)
     gives_up = doubt >= (_BLANK_FRAMES if is_blank else _LOST_FRAMES) or _is_switched(lumas)

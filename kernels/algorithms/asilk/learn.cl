@@ -138,6 +138,7 @@ KERNEL(learn_pixels) {
     FOR_EACH_COLUMN(x, size.x) {
         const Spot picture = {now, x, y}, spot = {to, x, y};
         const truth valid = words_at(picture, VALID) != 0, active = is_active(cells, spot);
+        if (!any_lane(valid)) continue;
         const truth lazy = !active & (words_at(spot, SEEN) > (int)(MATURE * AGE_UNITS)) & (words_at(spot, BELIEF) == 0);
         if (is_next_due || any_lane(active)) {
             fetch_below(spot, 0, FIELDS);

@@ -168,7 +168,9 @@ INLINE void survey(Desk desk, Step step, global float *pose, global float *light
     FOR_EACH_PART(c) gains[c] = median_gain(desk, c), change = greater(change, absolute(gains[c] - 1.0f));
     const bool turns_grey = sums[OLD_COLOUR] > open && sums[NEW_COLOUR] < 0.1f * sums[OLD_COLOUR];
     const bool may_jump = is_jump_of_light(desk, gains[1]);
-    const bool has_changed = turns_grey || (change > LEAST_CHANGE && (change < JUMP || may_jump));
+    // A small region of interest has few samples, whose median wavers.
+    const float least_change = LEAST_CHANGE * sqrt(greater(1.0f, 0.75f * SAMPLES * share));
+    const bool has_changed = turns_grey || (change > least_change && (change < JUMP || may_jump));
     const bool is_new_light = has_changed && !is_lost && open > greater(0.1f * count, 8.0f);
     const float brightening =
         greater(0.0f, (1.0f + 0.97f * light[BRIGHTENING]) * (is_new_light ? gains[1] : 1.0f) - 1.0f);

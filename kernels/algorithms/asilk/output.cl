@@ -156,12 +156,11 @@ INLINE void write_row(Video video, View view, Step step, global const float *pos
     const bool keeps_backdrop = SCALE > 1 && is_steady && step.learns && light[IS_SUSPENDED] == 0.0f;
     const bool refills = pose[HAD_MOVED] != 0.0f || light[RESTARTS] != 0.0f || step.is_first;
     const bool is_due = get_global_id(1) % LAZY_FRAMES == light[PHASE];
-    const bool refreshes = keeps_backdrop && (is_due || refills || light[IS_RELIT] != 0.0f);
-    FOR_EACH_TILE(tile, video) {
-        if (!refreshes && is_unwatched(video, tile)) {
-            clear_mask(video, 0, tile);
-            continue;
-        }
+    const bool changes_all = keeps_backdrop && (refills || light[IS_RELIT] != 0.0f);
+    const bool refreshes = changes_all || (keeps_backdrop && is_due);
+    Video visited = video;
+    if (changes_all) visited.roi = 0;
+    FOR_EACH_WATCHED_TILE(tile, visited, clear_mask(video, 0, tile)) {
         ints labels = 0;
         truth open = in_every_lane(true);
         if (touches_active_cell(view, tile, cells)) {

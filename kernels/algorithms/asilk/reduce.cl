@@ -80,8 +80,15 @@ INLINE Shade shade_of(const floats *channels) {
 
 INLINE void reduce_row(Video video, Canvas picture, int2 size) {
     const int y = get_global_id(1);
+    int left = video.width, right = 0;
+    for (int row = y * SCALE; row < lesser((y + 1) * SCALE, video.height); row++) {
+        const Span span = watched_span(video, row);
+        if (span.left < span.right) left = lesser(left, span.left), right = greater(right, span.right);
+    }
     FOR_EACH_COLUMN(x, y < size.y ? size.x : 0) {
-        Sum sum = sum_of_squares(video, x, y);
+        Sum sum = {{0}, 0};
+        if (LANES == 1 || !video.roi || ((x + LANES) * SCALE > left && x * SCALE < right))
+            sum = sum_of_squares(video, x, y);
         if (SCALE > 1) FOR_EACH_CHANNEL(c) sum.at[c] /= at_least(sum.count, 1.0f);
         const Spot spot = {picture, x + MARGIN, y + MARGIN};
         const Shade shade = shade_of(sum.at);

@@ -8,11 +8,11 @@ INLINE void score_spot(Spot scene, Spot picture, Step step, bool is_suspended, g
                        global uchar *evidence) {
     const truth scored = (words_at(picture, VALID) != 0) & (words_at(scene, SEEN) != 0) & in_every_lane(!is_suspended);
     ints score = 0, reason = 0;
-    fetch_below(scene, BACKGROUND, RECENT);
-    fetch_below(scene, SLOT, SLOT + 6);
-    fetch_below(scene, WEIGHT, UNREST);
-    fetch_below(scene, BELIEF, UNFOUNDED + 1);
     if (any_lane(scored)) {
+        fetch_below(scene, BACKGROUND, RECENT);
+        fetch_below(scene, SLOT, SLOT + 6);
+        fetch_below(scene, WEIGHT, UNREST);
+        fetch_below(scene, BELIEF, UNFOUNDED + 1);
         const Shade shade = shade_at(picture, LUMA);
         const floats to_background = squared_distance(shade, shade_at(scene, BACKGROUND)), spread = spread_at(scene);
         floats nearest = to_background;
