@@ -111,8 +111,16 @@ INLINE bool subtract_quiet_tile(global WIDE(GREY) *greys, global ints *counts, V
     return true;
 }
 
+// The full step is so short that a busy tile is best done at once, while its values are in registers.
+INLINE bool subtract_whole_tile(global WIDE(GREY) *greys, global ints *counts, Video video, int frame, Tile tile,
+                                Step step) {
+    if (!subtract_quiet_tile(greys, counts, video, frame, tile, step))
+        subtract_tile(greys, counts, unmasked(video), frame, tile, step);
+    return true;
+}
+
 KERNEL(subtract) {
-    MASK_EACH_FRAME(subtract_quiet_tile(greys, counts, video, frame, tile, step),
+    MASK_EACH_FRAME(subtract_whole_tile(greys, counts, video, frame, tile, step),
                     subtract_tile(greys, counts, video, frame, tile, step))
 }
 
