@@ -71,14 +71,14 @@ class _Patch:
                 break
         return match
 
-    def searched(self, field: int, guess: Array) -> Array:
+    def searched(self, field: int, guess: Array, reach: int) -> Array:
         (left, top), (height, width) = self.corner + np.floor(guess + 0.5).astype(int), self.picture.shape[1:]
         columns, rows, row = (
-            np.arange(max(left - _SEARCH, 1), min(left + _SEARCH, width - PATCH - 1)),
+            np.arange(max(left - reach, 1), min(left + reach, width - PATCH - 1)),
             [],
-            max(top - _SEARCH, 1),
+            max(top - reach, 1),
         )
-        while row < min(top + _SEARCH, height - PATCH - 1):
+        while row < min(top + reach, height - PATCH - 1):
             rows.append(row)
             row += 1 if -_FINE_SEARCH <= row - top < _FINE_SEARCH else 2
         if not (rows and len(columns)):
@@ -97,7 +97,9 @@ class _Patch:
         way = np.linalg.norm(direct.shift - guess)
         if way < 1.5 and direct.likeness > (0.75 if way < 0.3 else 0.95):
             return direct
-        rough = self.settled(recent, self.searched(recent, guess + lead))
+        rough = self.settled(recent, self.searched(recent, guess + lead, _SEARCH))
+        if rough.likeness < 0.6 and lead.any():
+            rough = self.settled(recent, self.searched(recent, guess + lead, 2 * _SEARCH))
         exact = self.settled(self.layout.scene_background, rough.shift)
         if np.linalg.norm(exact.shift - rough.shift) < 1 and exact.likeness > rough.likeness - 0.1:
             return exact._replace(likeness=max(exact.likeness, rough.likeness))

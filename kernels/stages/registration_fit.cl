@@ -1,6 +1,5 @@
 // From the patches' tracks to the camera's pose. There are few tracks at any picture size, and one crew fits them.
 
-#define LEAST_LIKENESS 0.6f
 #define AGREEING 0.35f  // pixels between a track and a motion that it supports
 #define UNMOVED 0.25f   // the same, for a track that supports the last motion
 #define STILL 0.2f      // pixels of motion that count as none, so that a fixed camera's frames are never resampled

@@ -1,7 +1,8 @@
 // Finds where patches of a scene lie in the new picture. clbgs/stages/registration.py describes the memory.
 // Each patch has a crew.
 
-#define SEARCH 24           // pixels each way
+#define SEARCH 24           // pixels each way; twice that for a moving camera, if the patch is not found
+#define LEAST_LIKENESS 0.6f
 #define FINE_SEARCH 8       // rows beyond this are tried in steps of two
 #define LEAST_TEXTURE 2.0f  // standard deviation, in levels
 #define FOR_EACH_SPOT(x, y) \
@@ -99,15 +100,15 @@ INLINE Match improve(Patch patch, int field, float2 shift, local float *tally) {
 
 INLINE float squared_length(float2 way) { return way.x * way.x + way.y * way.y; }
 
-// The whole shift near `guess` at which every other pixel of the last picture's patch differs least, offset apart.
-INLINE float2 search(Patch patch, int field, float2 guess, local float *tally) {
+// The whole shift within `reach` of `guess` at which every other pixel of the patch differs least, offset apart.
+INLINE float2 search(Patch patch, int field, float2 guess, int reach, local float *tally) {
     const Canvas picture = patch.picture;
     const int left = patch.x + (int)(greater(-1e4f, lesser(guess.x, 1e4f)) + 16384.5f) - 16384;
     const int top = patch.y + (int)(greater(-1e4f, lesser(guess.y, 1e4f)) + 16384.5f) - 16384;
-    const int first_column = greater(left - SEARCH, 1), end_column = lesser(left + SEARCH, picture.width - PATCH - 1);
-    const int first_row = greater(top - SEARCH, 1), end_row = lesser(top + SEARCH, picture.height - PATCH - 1);
+    const int first_column = greater(left - reach, 1), end_column = lesser(left + reach, picture.width - PATCH - 1);
+    const int first_row = greater(top - reach, 1), end_row = lesser(top + reach, picture.height - PATCH - 1);
     floats least_cost = INFINITY;
-    ints best = SEARCH * 2 * SEARCH + SEARCH;  // places are counted from the top left of the search
+    ints best = reach * 2 * reach + reach;  // places are counted from the top left of the search
     for (int row = first_row; row < end_row; row += row < top - FINE_SEARCH || row >= top + FINE_SEARCH ? 2 : 1)
         for (int column = first_column + MEMBER * LANES; column < end_column; column += MEMBERS * LANES) {
             floats sum = 0.0f, squares = 0.0f;
@@ -127,13 +128,13 @@ INLINE float2 search(Patch patch, int field, float2 guess, local float *tally) {
                                 (1.0f + 0.001f * remoteness);
             const truth better = (columns < end_column) & (cost < least_cost);
             least_cost = better ? cost : least_cost;
-            best = better ? (row - top + SEARCH) * 2 * SEARCH + columns - left + SEARCH : best;
+            best = better ? (row - top + reach) * 2 * reach + columns - left + reach : best;
         }
     int winner = 0;
     for (int lane = 1; lane < LANES; lane++)
         winner = LANE(float, least_cost, lane) < LANE(float, least_cost, winner) ? lane : winner;
     const int place = cheapest(tally, LANE(float, least_cost, winner), LANE(int, best, winner));
-    const int2 found = (int2)(left + place % (2 * SEARCH), top + place / (2 * SEARCH)) - SEARCH;
+    const int2 found = (int2)(left + place % (2 * reach), top + place / (2 * reach)) - reach;
     return first_column < end_column ? (float2)(found.x - patch.x, found.y - patch.y) : guess;
 }
 
@@ -142,8 +143,9 @@ INLINE float2 search(Patch patch, int field, float2 guess, local float *tally) {
 INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead, local float *tally) {
     Match found = {guess};
     float2 start = guess;
+    int reach = SEARCH;
     for (int attempt = 0; attempt < 3; attempt++) {
-        if (attempt == 1) start = search(patch, recent, guess + lead, tally);
+        if (attempt == 1) start = search(patch, recent, guess + lead, reach, tally);
         Match match = {start};
         for (int step = 0; step < 4; step++) {
             const float2 before = match.shift;
@@ -153,6 +155,8 @@ INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead, local fl
         const float travelled = squared_length(match.shift - start);
         if (attempt == 0 && match.likeness > (travelled < 0.09f ? 0.75f : 0.95f) && travelled < 2.25f) return match;
         if (attempt == 1) found = match, start = match.shift;
+        if (attempt == 1 && reach == SEARCH && match.likeness < LEAST_LIKENESS && squared_length(lead) > 0.0f)
+            reach *= 2, attempt--;  // a jerk
         if (attempt == 2 && travelled < 1.0f && match.likeness > found.likeness - 0.1f) {
             match.likeness = greater(match.likeness, found.likeness);
             found = match;

@@ -77,6 +77,17 @@ def test_a_fixed_camera_gives_exactly_the_identity(trouble):
         np.testing.assert_array_equal(subtractor.getCameraMotion(), np.eye(3))
 
 
+@pytest.mark.parametrize("jerk", [(40, 0), (-12, 36)])
+def test_a_jerk_in_a_pan_is_followed(device, jerk):
+    hills, subtractor = Hills((200, 280), grain=0.6), ASILK(device=device)
+    for time in range(12):
+        right, down = np.add((1.5 * time, 0), np.multiply(jerk, time >= 8))
+        mask = subtractor.apply(shot(hills.seen(right=right, down=down), time))
+        if time == 8:
+            assert subtractor.getCameraMotion()[:2, 2] == pytest.approx(np.add(jerk, (1.5, 0)), abs=0.3)
+    assert subtractor.getModelAge() == 12 and mask.mean() < 0.5
+
+
 def test_a_burned_in_clock_does_not_hold_a_pan_back():
     hills, subtractor, digits = Hills(SIZE), ASILK(), np.random.default_rng(0).choice([0, 255], (14, 70, 1))
     for time in range(20):
