@@ -13,6 +13,7 @@ from clbgs.declarations.pose import MARGIN, PATCH, Pose, SceneLayout, Track
 from clbgs.support.arrays import Array
 
 _SEARCH, _FINE_SEARCH, _GUESSES = 24, 8, 48
+_LEAST_LIKENESS = 0.6
 _AGREEING, _STILL, _SETTLED_FRAMES, _MOVING_FRAMES = 0.35, 0.2, 30, 15
 _NO_LANDMARK = -2
 
@@ -98,7 +99,7 @@ class _Patch:
         if way < 1.5 and direct.likeness > (0.75 if way < 0.3 else 0.95):
             return direct
         rough = self.settled(recent, self.searched(recent, guess + lead, _SEARCH))
-        if rough.likeness < 0.6 and lead.any():
+        if rough.likeness < _LEAST_LIKENESS and lead.any():
             rough = self.settled(recent, self.searched(recent, guess + lead, 2 * _SEARCH))
         exact = self.settled(self.layout.scene_background, rough.shift)
         if np.linalg.norm(exact.shift - rough.shift) < 1 and exact.likeness > rough.likeness - 0.1:
@@ -133,7 +134,7 @@ def _scaled(motion: Array) -> Array:
 class _Fit:
     def __init__(self, tracks: Array, size: Array) -> None:
         self.size, self.count, self.landmarks = size, len(tracks), int((tracks[:, Track.LIKENESS] > -1).sum())
-        good = tracks[tracks[:, Track.LIKENESS] > 0.6].astype(float)
+        good = tracks[tracks[:, Track.LIKENESS] > _LEAST_LIKENESS].astype(float)
         self.sources, self.targets, self.likeness = good[:, :2], good[:, 2:4], good[:, Track.LIKENESS]
         self.pins = good[:, [Track.PIN_XX, Track.PIN_XY, Track.PIN_XY, Track.PIN_YY]].reshape(-1, 2, 2)
 
