@@ -5,7 +5,8 @@ import os
 import numpy as np
 
 from clbgs.algorithms.judged.algorithm import Asilk
-from clbgs.algorithms.judged.design import SCENE_LAYOUT, shipped_judge
+from clbgs.algorithms.judged.design import SCENE_LAYOUT
+from clbgs.algorithms.judged.weights import shipped_judge
 from clbgs.declarations.algorithm import Turn
 from clbgs.declarations.asilk import CUES, ODDS_OFFSET, RESULTS, Channel, Field
 from clbgs.declarations.design import Design

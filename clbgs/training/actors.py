@@ -70,8 +70,8 @@ class Actor:
         if not tiny and chance.has(0.05):
             self.scale = chance.scale(1.5, 6)
         if abrupt and not tiny:
-            self.scale = chance.scale(1.5, 4) if chance.has(0.08) else chance.scale(0.15, 1)
-        plainness = 1.0 if chance.has(0.45 if abrupt else 0.18) else chance.between(0.6, 1) * chance.has(0.25)
+            self.scale = chance.scale(1.5, 4) if chance.has(0.12) else chance.scale(0.15, 1)
+        plainness = 1.0 if chance.has(0.55 if abrupt else 0.2) else chance.between(0.6, 1) * chance.has(0.25)
         tone, order, light = chance.colour(), chance.rng.permutation(3), chance.scale(0.5, 1.5)
         self._reduction = min(1.0, 2 * self.scale)
         self._poses = []
@@ -87,7 +87,7 @@ class Actor:
         )
         self._velocity = chance.direction() * chance.scale(0.15, 7) * max(self.scale, 0.3) ** 0.5
         self._spot = chance.rng.uniform(8, SIDE - 8, 2)
-        self._arrives = 0 if chance.has(0.25 if self.scale < 1.5 else 0.05) else chance.index(length)
+        self._arrives = 0 if chance.has(0.32) else chance.index(length)
         if self._arrives == 0 and chance.has(0.4):  # the slower, the more of it is learned as background
             self._velocity = chance.direction() * chance.scale(0.12, 0.8)
         self._escorted = escorted and self.scale < _LARGE

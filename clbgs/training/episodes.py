@@ -39,9 +39,9 @@ class Episode:
                 length,
                 tiny=tiny,
                 may_stop=not mount.travels,
-                trails=chance.has(0.4 if self._setting.is_wet else 0.05),
+                trails=chance.has(0.5 if self._setting.is_wet else 0.05),
                 abrupt=chance.has(0.8 if is_drill else 0.05) and not mount.travels,
-                escorted=mount.travels and number == 0 and chance.has(0.45),
+                escorted=mount.travels and number == 0 and chance.has(0.55),
             )
             for number, tiny in enumerate(kinds)
         ]

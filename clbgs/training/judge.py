@@ -1,6 +1,6 @@
 """The judge in PyTorch, made from the same description of its layers as the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -70,6 +70,17 @@ class Judge(nn.Module):
                 memory_format=torch.channels_last
             )
         return source
+
+    def restore(self, weights: Mapping[str, Array], offset: float) -> None:
+        """Undoes `export` on a new judge. Its normalisation then stays as it was folded in."""
+        self.eval()
+        given = {name: torch.tensor(values).float() for name, values in weights.items()}
+        for number, layer in enumerate(self._layers):
+            layer.weight.data = given[f"{number}.weight"].permute(0, 2, 3, 1).flatten(1)
+            layer.norm.bias.data = given[f"{number}.bias"]
+            if layer.wiring.projected:
+                layer.projection.data = given[f"{number}.projection"]
+                layer.projection_bias.data = given[f"{number}.projection_bias"] - offset * (layer.wiring.level == 1)
 
     def export(self, offset: float) -> dict[str, Array]:
         """As clbgs.stages.network takes them: normalisation is folded in, and `offset` added to the results."""

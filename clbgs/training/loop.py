@@ -1,6 +1,6 @@
 """The training loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ BATCH = 10
 # With few episodes running at once the judge memorises them, and never meets its own lasting mistakes.
 _MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
+# At a steady rate the weights wander round a good judge, and their mean is better than any of them.
+_REFINING_RATE, _UNAVERAGED_SHARE = 4e-4, 0.05
 _DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
 # Where the processor lacks it, bfloat16 takes nine times as long as float32.
 _HAS_BFLOAT16 = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
@@ -37,9 +39,17 @@ class Checkpoint(NamedTuple):
 
 
 def train(
-    library: Library, steps: int, seed: int, device: DeviceRequest = None, checkpoints: int = 25
+    library: Library,
+    steps: int,
+    seed: int,
+    device: DeviceRequest = None,
+    checkpoints: int = 25,
+    start: Mapping[str, Array] | None = None,
 ) -> Iterator[Checkpoint]:
-    """It uses one thread, so that a seed gives the same weights again on the same machine."""
+    """From nothing, or refining the weights in `start`.
+
+    It uses one thread, so that a seed gives the same weights again on the same machine.
+    """
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
@@ -48,13 +58,16 @@ def train(
         Rehearsal(runtime, library, Chance([seed, number])) for number in range(min(_MOST_LIVE, BATCH + steps // 16))
     ]
     judge = Judge(JUDGE, CUES, RESULTS)
+    if start is not None:
+        judge.restore(start, ODDS_OFFSET)
     matrices = [value for value in judge.parameters() if value.ndim == 2][:-1]
     others = [value for value in judge.parameters() if all(value is not matrix for matrix in matrices)]
     optimisers = (
         torch.optim.Muon(matrices, _RATE, weight_decay=0.03, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, _RATE, weight_decay=0, fused=True),
     )
-    average = AveragedModel(judge, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 400 / steps)), use_buffers=True)  # type: ignore[no-untyped-call]
+    forgetting = get_ema_multi_avg_fn(max(0, 1 - 400 / steps)) if start is None else None  # type: ignore[no-untyped-call]
+    average = AveragedModel(judge, multi_avg_fn=forgetting, use_buffers=start is None)
     losses = []
     for step in range(1, steps + 1):
         chosen = [live[index] for index in rng.choice(len(live), BATCH, replace=False)]
@@ -67,10 +80,12 @@ def train(
         judge.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(judge.parameters(), 1.0)
+        done = step / steps
+        rate = _RATE * min(1, (1.01 - done) / _DECAY) if start is None else _REFINING_RATE
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = _RATE * min(1, step / steps / _WARM_UP, (1.01 - step / steps) / _DECAY)
+            optimiser.param_groups[0]["lr"] = rate * min(1, done / _WARM_UP)
             optimiser.step()  # type: ignore[no-untyped-call]
-        if step % 8 == 0 or step == steps:
+        if (step % 8 == 0 and done > _UNAVERAGED_SHARE) or step == steps:
             average.update_parameters(judge)
         for rehearsal, told in zip(
             chosen, torch.where(is_judged > 0, odds.detach(), -ODDS_OFFSET).numpy(), strict=True

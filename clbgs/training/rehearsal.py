@@ -22,6 +22,7 @@ from clbgs.support.arrays import Array
 from clbgs.training.drawing import SIDE, Chance, cv2
 from clbgs.training.episodes import Episode
 from clbgs.training.library import Library
+from clbgs.training.traces import LONE_SHADOW
 
 _FRAMES = FrameFormat(SIDE, SIDE, 3, np.dtype(np.uint8))
 _CANVAS = canvas_for(_FRAMES.size)
@@ -29,6 +30,7 @@ _DESIGN = asilk_design(_FRAMES, 1, None)
 _TABLES = {memory.name: memory for memory in _DESIGN.memory() if isinstance(memory, Table)}
 _INNER = slice(MARGIN, MARGIN + SIDE)
 _INNER_CELLS = slice(MARGIN // CELL, (MARGIN + SIDE) // CELL)
+_GHOSTS_ODDS = 5.0
 
 
 class Question(NamedTuple):
@@ -59,6 +61,7 @@ class Rehearsal:
         self._library, self._chance = library, chance
         self._questions, self._rumours = self._all_questions(), _rumours(chance)
         self._steps: tuple[Step, Following] = Step(), Following(True, True)
+        self._ghosts: Array | bool = False  # where one is believed, whatever the judge says
 
     def ask(self) -> Question:
         return next(self._questions)
@@ -68,7 +71,7 @@ class Rehearsal:
         rumour = next(self._rumours)
         if self._steps[0].learns:
             told = np.zeros(_TABLES["odds"].shape, np.float32)
-            told[0, _INNER, _INNER] = rumour.distort(odds) + ODDS_OFFSET
+            told[0, _INNER, _INNER] = np.where(self._ghosts, _GHOSTS_ODDS, rumour.distort(odds)) + ODDS_OFFSET
             self._model.write(_TABLES["odds"], told)
             self._model.run([Turn(self._steps, ("learn",))], Job())
             self._model.catch_up()
@@ -94,16 +97,22 @@ class Rehearsal:
             else episode.length
         )
         follows = chance.has(0.9)
+        # A ghost that the judge once takes for an object must not stay so.
+        haunted_until = chance.maybe(0.4, 4, 60) * (step.first_age == 1)
         for time, (frame, labels) in enumerate(episode):
+            if time == 0:
+                first_frame, first_objects = frame, labels > LONE_SHADOW
             self._steps = step._replace(learns=time < frozen_from), Following(follows, time < frozen_from)
             model.run([Turn(self._steps, ("reduce", "register", "observe"))], Job(self._link.send(frame)))
             light, active = model.read(_TABLES["light"]), model.read(_TABLES["cells"]) == Activity.ACTIVE
             if light[Light.RESTARTS] or time > frozen_from + 40:
                 return
+            pose = model.read(_TABLES["pose"])[0]
+            haunted_until *= not pose[Pose.IS_CARRIED]
+            self._ghosts = 0 < time < haunted_until and first_objects & _has_changed(first_frame, frame)
             if not active[_INNER_CELLS, _INNER_CELLS].any():  # the judge would not be asked
                 self.tell(np.full((SIDE, SIDE), -ODDS_OFFSET, np.float32))
                 continue
-            pose = model.read(_TABLES["pose"])[0]
             if pose[Pose.IS_WARPED]:
                 inset = np.array([[1, 0, MARGIN], [0, 1, MARGIN], [0, 0, 1]])
                 motion = np.linalg.inv(inset) @ homography(pose, Pose.MOTION, _CANVAS) @ inset
@@ -114,6 +123,10 @@ class Rehearsal:
             yield Question(cues, active[_INNER_CELLS, _INNER_CELLS], labels)
 
 
+def _has_changed(before: Array, after: Array) -> Array:
+    return np.asarray(cv2.blur(cv2.absdiff(before, after).max(2), (5, 5)) > 8)
+
+
 def _rumours(chance: Chance) -> Iterator[_Rumour]:
     """Now and then they plant a false patch, anywhere or where the judge is tempted, or hide an object.
 
@@ -122,7 +135,7 @@ def _rumours(chance: Chance) -> Iterator[_Rumour]:
     while True:
         yield from [_Rumour()] * int(chance.scale(2, 80))
         patch = chance.scale(5, 40) * (chance.field(chance.scale(10, 120), SIDE) - chance.between(-0.5, 1.2))
-        if chance.has(0.3):
+        if chance.has(0.2):
             yield from [_Rumour(credulity=chance.between(1.5, 4.5))] * int(chance.scale(2, 25))
         elif chance.has(0.7):
             yield from [_Rumour(low=patch.clip(None, chance.between(0.5, 6)))] * int(chance.scale(1, 40))

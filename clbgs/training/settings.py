@@ -87,7 +87,9 @@ class MadeSetting:
         if has_depth and chance.has(0.6):
             nearness = chance.field(70) + 2 * chance.has(0.5) * chance.region(0.25, 40, 30)
             self._nearness = cv2.merge([nearness * chance.scale(0.01, 0.12)] * 2)
-        makers = [make for make, share in ((_water, 0.35), (_spray, 0.06), (_smoke, 0.1)) if chance.has(share)]
+        makers = [
+            make for make, share in ((_water, 0.35), (_spray, 0.06), (_smoke, 0.1), (_surge, 0.12)) if chance.has(share)
+        ]
         self._effects = [make(chance) for make in makers if not is_still]
         self.is_wet = _water in makers and not is_still
 
@@ -159,6 +161,25 @@ def _spray(chance: Chance) -> Effect:
 
     def effect(time: int, where: Array, picture: Array) -> None:
         picture += (240 - picture) * (look(place, where) * (density + 0.4 * flow(time, where)).clip(0, 1))
+
+    return effect
+
+
+def _surge(chance: Chance) -> Effect:
+    """A breaking wave, a plume or blown snow: a dense body whose soft, billowing front comes and goes."""
+    speed, tone = chance.scale(0.3, 2.5), chance.between(170, 255) if chance.has(0.85) else chance.between(30, 120)
+    billows, wisps = (
+        _flow(chance, chance.scale(25, 60), speed, chance.scale(0.01, 0.06) * speed),
+        _flow(chance, chance.scale(4, 12), speed, chance.scale(0.05, 0.2) * speed),
+    )
+    across, steepness, raggedness = chance.direction() / 40, chance.scale(1, 5), chance.between(0.1, 0.35)
+    tide, pace, phase, shading = chance.between(0, 1.2), 0.025 * speed, chance.between(0, 7), chance.scale(0.5, 6)
+
+    def effect(time: int, where: Array, picture: Array) -> None:
+        fine = wisps(time, where)
+        depth = (where - WORLD / 2) @ across + 0.6 * billows(time, where) + raggedness * fine
+        opacity = 0.5 + 0.5 * np.tanh(steepness * (depth + np.float32(tide * np.sin(pace * time + phase))))
+        picture += (tone + shading * fine - picture) * opacity
 
     return effect
 

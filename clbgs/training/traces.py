@@ -25,7 +25,7 @@ class Shadow:
             across = np.array([-along[1], along[0]]) / np.hypot(*along) * chance.between(0.35, 0.9)
             self._shape, feet = np.column_stack([across, along]), np.array([0, chance.between(20, 30) * scale])
             self._offset = feet - self._shape @ feet
-            self._depth, self._softness = chance.between(0.25, 0.75), chance.scale(0.4, 2)
+            self._depth, self._softness = chance.between(0.3, 0.85), chance.scale(0.4, 2)
         elif chance.has(0.12):
             self._depth, self._softness = -chance.scale(0.15, 1), chance.scale(2.5, 8)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clbgs import BackgroundSubtractorASILK
-from clbgs.algorithms.judged.design import WEIGHTS
+from clbgs.algorithms.judged.weights import WEIGHTS
 from clbgs.declarations.algorithm import Turn
 from clbgs.declarations.asilk import CUES, JUDGE, RESULTS
 from clbgs.declarations.design import Design

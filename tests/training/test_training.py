@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 from contract import scene
 
+from clbgs.algorithms.judged.weights import WEIGHTS, read_weights
 from clbgs.cli import main
 from clbgs.declarations.asilk import CUES, JUDGE, RESULTS
 from clbgs.declarations.layers import CELL
@@ -63,3 +64,28 @@ def test_a_seed_and_the_video_decide_the_weights_and_they_run(tmp_path):
     subtractor.applyBatch([scene(1)[0]] * 3)
     mask = subtractor.apply(scene(1, with_object=True)[0])
     assert mask[16:48, 16:48].all() and not mask[:8].any()  # even such a judge is not asked about quiet cells
+
+
+def test_restored_weights_are_exported_as_they_were():
+    judge, shipped = Judge(JUDGE, CUES, RESULTS), read_weights(WEIGHTS)
+    judge.restore(shipped, 3)
+    for name, values in judge.export(3).items():
+        np.testing.assert_allclose(values, shipped[name].astype(np.float32), rtol=1e-4, atol=1e-6)
+
+
+def test_refined_weights_stay_near_their_start(tmp_path):
+    refined, shipped = train(tmp_path / "a.npz", "--start", WEIGHTS)[1], read_weights(WEIGHTS)
+    assert refined.keys() == shipped.keys()
+    assert 0 < max(np.abs(refined[name] - shipped[name]).max() for name in shipped) < 0.02
+
+
+@pytest.mark.parametrize("fault", ["text", "missing", "shape", "nan"])
+def test_a_start_that_is_not_the_judges_weights_is_refused(tmp_path, fault):
+    weights, start = read_weights(WEIGHTS), tmp_path / "start.npz"
+    bias = weights.pop("0.bias")
+    np.savez(start, **weights, **{"shape": {"0.bias": bias[1:]}, "nan": {"0.bias": bias * np.nan}}.get(fault, {}))
+    if fault == "text":
+        start.write_text("words")
+    result = CliRunner().invoke(main, ["train", "--start", str(start), "--out", str(tmp_path / "out.npz")])
+    assert result.exit_code == 1 and "start.npz does not hold weights" in result.output
+    assert not (tmp_path / "out.npz").exists()

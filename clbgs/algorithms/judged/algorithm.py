@@ -2,8 +2,9 @@
 
 import math
 
-from clbgs.algorithms.judged.design import asilk_design, shipped_judge, working_scale
+from clbgs.algorithms.judged.design import asilk_design, working_scale
 from clbgs.algorithms.judged.migration import FROM_VERSION_1
+from clbgs.algorithms.judged.weights import shipped_judge
 from clbgs.declarations.algorithm import Algorithm, Counters, Turn
 from clbgs.declarations.asilk import CAUTION, Step
 from clbgs.declarations.design import Design, Hardware

@@ -1,14 +1,12 @@
 """ASILK's memory and launches. See docs/asilk.md."""
 
 import math
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from clbgs.declarations import asilk
 from clbgs.declarations.algorithm import Restart
-from clbgs.declarations.asilk import CUES, JUDGE, RESULTS, Channel, Field, Light, Step
+from clbgs.declarations.asilk import CUES, RESULTS, Channel, Field, Light, Step
 from clbgs.declarations.design import Design, Launch, Output, Program
 from clbgs.declarations.formats import FrameFormat
 from clbgs.declarations.layers import CELL, VALUE_UNITS, Activity
@@ -17,7 +15,6 @@ from clbgs.declarations.pose import MARGIN, Pose, SceneLayout, canvas_for
 from clbgs.stages.network import BLOCK, Network, input_table
 from clbgs.stages.registration import registration
 
-WEIGHTS = Path(__file__).with_name("judge.npz")
 _LARGEST_WORKING_AREA = 160_000  # model files depend on it
 
 SCENE_LAYOUT = SceneLayout(
@@ -37,12 +34,6 @@ _DEFINES["VALUE_UNITS"] = VALUE_UNITS
 
 def working_scale(frame: Grid, downscale: int) -> int:
     return downscale or int(2 ** max(0, math.ceil(math.log2(math.prod(frame) / _LARGEST_WORKING_AREA) / 2)))
-
-
-@cache
-def shipped_judge() -> Network:
-    with np.load(WEIGHTS) as weights:
-        return Network(JUDGE, CUES, RESULTS, weights)
 
 
 def _program(files: str, **defines: int) -> Program:
