@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clbgs.declarations.layers import Layer
 
-SLOTS, CUES, RESULTS = 4, 28, 2
+SLOTS, CUES, RESULTS = 4, 32, 2
 # What a 16-bit field counts in.
 LEVEL_UNITS, SHARE_UNITS, AGE_UNITS, SCORE_UNITS = 64, 16384, 16, 256
 # The judge's results are log odds of an object and of a shadow, plus this, so that a quiet cell's zeros say no.

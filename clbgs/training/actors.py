@@ -72,7 +72,7 @@ class Actor:
         if abrupt and not tiny:
             self.scale = chance.scale(1.5, 4) if chance.has(0.12) else chance.scale(0.15, 1)
         plainness = 1.0 if chance.has(0.55 if abrupt else 0.2) else chance.between(0.6, 1) * chance.has(0.25)
-        tone, order, light = chance.colour(), chance.rng.permutation(3), chance.scale(0.5, 1.5)
+        tone, order, light = chance.paint(), chance.rng.permutation(3), chance.scale(0.5, 1.5)
         self._reduction = min(1.0, 2 * self.scale)
         self._poses = []
         for pose in poses:
@@ -113,7 +113,7 @@ class Actor:
         self._is_only_shadow = self.scale > 0.25 and bool(self._shadow) and chance.has(0.2)
         self._first_seen: Array | None = None
         if abrupt:
-            self._arrives = 0 if chance.has(0.4) and self.scale < _LARGE else 1 + chance.index(length)
+            self._arrives = 0 if chance.has(0.52) and self.scale < _LARGE else 1 + chance.index(length)
             self._leaves = self._arrives + int(chance.scale(1, 1.5 * length)) - 1
             self._pops_in, self._vanishes = True, chance.has(0.75)
             self._fidget *= chance.has(0.3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clbgs.support.arrays import Array
-from clbgs.training.drawing import SIDE, Chance, blurred, cv2, look
+from clbgs.training.drawing import SIDE, WORLD, Chance, blurred, cv2, look
 
 
 class Mount:
@@ -24,6 +24,27 @@ class Mount:
         motion = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), float(angle), float(np.exp(self._zoom * swung)))
         motion[:, 2] += self._speed * (swung if self.travels else time) + self._chance.normal(self._tremor)
         return np.vstack([motion, [0, 0, 1]])
+
+
+class _Facade:
+    """Sun or cloud changes the light on all the view, and far more on one surface, right up to that surface's edges."""
+
+    def __init__(self, chance: Chance, length: int) -> None:
+        self._spot, self._tolerance = (chance.index(SIDE), chance.index(SIDE)), chance.scale(12, 40)
+        self._start, self._span = chance.index(length), chance.scale(3, 30)
+        self._own = chance.between(0.2, 0.7) * (-1) ** chance.has(0.35)
+        self._shared = self._own * chance.between(0, 0.7)
+        self._surface = np.zeros((SIDE, SIDE), np.float32)
+
+    def exponent(self, time: int, world: Array, picture: Array) -> Array:
+        if time == 0:
+            soft = np.array([blurred(plane, 0.8) for plane in picture])
+            gaps = np.linalg.norm(soft - soft[:, *self._spot, None, None], axis=0)
+            self._surface = (2 - 1.5 * gaps / self._tolerance).clip(0, 1)
+        surface = look(self._surface, world - np.float32((WORLD - SIDE) / 2))
+        return np.asarray(
+            np.float32(np.clip((time - self._start) / self._span, 0, 1)) * (self._shared + self._own * surface)
+        )
 
 
 class Lighting:
@@ -48,6 +69,7 @@ class Lighting:
             self._by_tone[:3], self._by_tone[3:] = 1.5 * self._by_tone[0], 0
         self._tones = np.sort(chance.rng.uniform(20, 240, 5))
         self._turns_at, self._turning = chance.index(length), chance.scale(1.5, max(60, length))
+        self._facade = _Facade(chance, length) if chance.has(0.14) else None
         # The lights of a dark room are switched on.
         self._dark_until, self._darkness = chance.index(length) * chance.has(0.04), chance.scale(0.04, 0.4)
         self._brightening = chance.scale(0.7, 20)
@@ -62,6 +84,8 @@ class Lighting:
             gains = np.interp(np.arange(256), self._tones, self._by_tone).astype(np.float32)
             share = min(1.0, (time - self._turns_at) / self._turning)
             exponent = exponent + cv2.LUT(cv2.convertScaleAbs(blurred(picture[1], 1.5)), share * gains)
+        if self._facade:
+            exponent = exponent + self._facade.exponent(time, world, picture)
         for field, everywhere, drift, start, span in self._changes:
             if time > start:
                 share = min(1.0, (time - start) / span)

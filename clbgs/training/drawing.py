@@ -47,6 +47,10 @@ class Chance:
     def colour(self) -> Array:
         return (self.between(5, 250) + self.normal(self.scale(2, 70), 3)).clip(0, 255)
 
+    def paint(self) -> Array:
+        """Some are as vivid as can be."""
+        return self.rng.uniform(-120, 375, 3).clip(0, 255).astype(np.float32) if self.has(0.22) else self.colour()
+
     def noise(self) -> Array:
         top, left = self.index(3 * SIDE), self.index(3 * SIDE)
         return _NOISE[:, top : top + SIDE, left : left + SIDE]

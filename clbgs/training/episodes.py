@@ -11,7 +11,7 @@ from clbgs.training.drawing import PIXELS, Chance, cv2
 from clbgs.training.library import Library
 from clbgs.training.settings import MadeSetting, RealSetting, Setting, in_world
 
-_DRILL_SHARE, _REAL_SHARE = 0.35, 0.4
+_DRILL_SHARE, _REAL_SHARE = 0.45, 0.45
 
 
 class Episode:

@@ -26,7 +26,7 @@ BATCH = 10
 _MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
 # At a steady rate the weights wander round a good judge, and their mean is better than any of them.
-_REFINING_RATE, _UNAVERAGED_SHARE = 4e-4, 0.05
+_REFINING_RATE, _UNAVERAGED_SHARE = 6e-4, 0.25
 _DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
 # Where the processor lacks it, bfloat16 takes nine times as long as float32.
 _HAS_BFLOAT16 = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
@@ -85,7 +85,9 @@ def train(
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min(1, done / _WARM_UP)
             optimiser.step()  # type: ignore[no-untyped-call]
-        if (step % 8 == 0 and done > _UNAVERAGED_SHARE) or step == steps:
+        if step % 8 == 0 or step == steps:
+            if done < _UNAVERAGED_SHARE:
+                average.n_averaged.zero_()
             average.update_parameters(judge)
         for rehearsal, told in zip(
             chosen, torch.where(is_judged > 0, odds.detach(), -ODDS_OFFSET).numpy(), strict=True

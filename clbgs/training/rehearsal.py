@@ -86,7 +86,7 @@ class Rehearsal:
         chance, model = self._chance, self._model
         step = Step(
             pace=chance.maybe(0.15, 0.3, 5) or 1,
-            first_age=chance.scale(40, 1000) if chance.has(0.45 if episode.is_drill else 0.06) else 1,
+            first_age=chance.scale(40, 1000) if chance.has(0.55 if episode.is_drill else 0.12) else 1,
             hold=int(chance.maybe(0.15 * episode.is_drill, 3, 20)) or 2000,
             caution=chance.between(0, CAUTION),
             fineness=episode.fineness,
@@ -98,7 +98,7 @@ class Rehearsal:
         )
         follows = chance.has(0.9)
         # A ghost that the judge once takes for an object must not stay so.
-        haunted_until = chance.maybe(0.4, 4, 60) * (step.first_age == 1)
+        haunted_until = chance.maybe(0.3, 4, 60) * (step.first_age == 1)
         for time, (frame, labels) in enumerate(episode):
             if time == 0:
                 first_frame, first_objects = frame, labels > LONE_SHADOW

@@ -61,6 +61,24 @@ class Sight:
         lengths = np.linalg.norm(now, axis=0) * np.linalg.norm(old, axis=0)
         return np.asarray((now * old).sum(0) / (lengths + 2 * self.spread**2))
 
+    def _outline(self, right: int, down: int) -> tuple[Array, Array]:
+        """Its presence and its ownership."""
+        now, old, gaps, known = (
+            (shifted(values, right, down), shifted(values, -right, -down))
+            for values in (
+                self.shade,
+                shade_in(self.scene, Field.BACKGROUND),
+                self.distance_to(Field.BACKGROUND),
+                self.scored,
+            )
+        )
+
+        def excess(first: Array, second: Array) -> Array:
+            return np.asarray((first**2 - second**2) / (first**2 + second**2 + 8 * self.spread**2))
+
+        presence = excess(*gaps) ** 4 * known[0] * known[1]
+        return presence, presence * excess(distance(*now), distance(*old))
+
     def cues(self, step: Step, pose: Array, light: Array) -> Array:
         scene, (luma, *chromas), keen = self.scene, self.shade, step.keenness
         usual = np.where(self.scored, self.level(Field.BACKGROUND), luma)
@@ -68,6 +86,7 @@ class Sight:
         blind, blind_noise = self.level(Field.BLIND_LUMA), (2 * self.level(Field.BLIND_DEVIATION) + 1) / keen
         ratio = (luma + 2 * PEDESTAL) / (np.abs(usual) + 2 * PEDESTAL)
         around = neighbourhood(self.level(Field.BACKGROUND))
+        presences, ownerships = zip(self._outline(1, 0), self._outline(0, 1), strict=True)
         squashed = {
             2: (luma - usual) * keen / scale,
             **{
@@ -87,6 +106,7 @@ class Sight:
             25: (luma - blind) / blind_noise,
             26: 2 * (blind - usual) / blind_noise,
             27: 2 * self.level(Field.BLIND_DEVIATION) / scale,
+            31: self.distance_to(Field.PREVIOUS) / noise,
         }
         where_scored = {
             **{number: _squash(value) for number, value in squashed.items()},
@@ -95,6 +115,9 @@ class Sight:
             8: 2 * self._texture_agreement(),
             13: scene[Field.BELIEF] / SHARE_UNITS,
             14: scene[Field.HABIT] / SHARE_UNITS,
+            28: 4 * ownerships[0],
+            29: 4 * ownerships[1],
+            30: 2 * sum(presences),
         }
         where_valid = {
             0: _squash((luma - light[Light.MEAN]) / light[Light.CONTRAST]),

@@ -38,6 +38,27 @@ INLINE floats texture_agreement(Spot scene, Spot picture, floats spread) {
     return product / (root(new_energy * old_energy) + 2.0f * spread * spread);
 }
 
+// An object's outline is an edge in the picture, and a ghost's is one in the background. New light on a wall has both.
+typedef struct {
+    floats presence;   // near 1 where one side of the pixel differs from the background, and the other does not
+    floats ownership;  // as much, if the edge is the picture's; its negative if it is the background's
+} Outline;
+
+INLINE Outline outline_at(Spot scene, Spot picture, int right, int down, floats spread) {
+    Shade now[2], old[2];
+    truth known = in_every_lane(true);
+    UNROLLED for (int side = 0; side < 2; side++) {
+        const int x = side ? right : -right, y = side ? down : -down;
+        now[side] = shade_at(beside(picture, x, y), LUMA), old[side] = shade_at(beside(scene, x, y), BACKGROUND);
+        known &= (words_at(beside(picture, x, y), VALID) != 0) & (words_at(beside(scene, x, y), SEEN) != 0);
+    }
+    const floats one = squared_distance(now[0], old[0]), other = squared_distance(now[1], old[1]);
+    const floats new_edge = squared_distance(now[0], now[1]), old_edge = squared_distance(old[0], old[1]);
+    const floats noise = 8.0f * spread * spread, step = (one - other) / (one + other + noise), square = step * step;
+    const floats presence = square * square * ONE_IF(known);
+    return (Outline){presence, presence * (new_edge - old_edge) / (new_edge + old_edge + noise)};
+}
+
 // Cues lie in pairs, so an even one waits for the next. None that a picture can give is beyond 8 either way.
 INLINE void put_cue(global int *cues, int number, floats value, ints *even_cue) {
     const ints word = rounded(value * VALUE_UNITS);
@@ -95,6 +116,11 @@ INLINE void write_cues(Spot scene, Spot picture, Step step, global const float *
     CUE(25, scored, squashed((luma - blind) * by_blind_noise));
     CUE(26, scored, squashed((blind - usual) * (2.0f * by_blind_noise)));
     CUE(27, scored, squashed(blind_deviation * (2.0f * by_scale)));
+    const Outline across = outline_at(scene, picture, 1, 0, spread), down = outline_at(scene, picture, 0, 1, spread);
+    CUE(28, scored, 4.0f * across.ownership);
+    CUE(29, scored, 4.0f * down.ownership);
+    CUE(30, scored, 2.0f * (across.presence + down.presence));
+    CUE(31, scored, squashed(distance_between(shade, shade_at(scene, PREVIOUS)) * by_noise));
 }
 
 // Whether the pixel is the background in less light: of its colour, and in a 2x2 block that is dimmed alike.
