@@ -70,7 +70,7 @@ class Actor:
         if not tiny and chance.has(0.05):
             self.scale = chance.scale(1.5, 6)
         if abrupt and not tiny:
-            self.scale = chance.scale(1.5, 4) if chance.has(0.12) else chance.scale(0.15, 1)
+            self.scale = chance.scale(1.5, 6) if chance.has(0.22) else chance.scale(0.15, 1)
         plainness = 1.0 if chance.has(0.55 if abrupt else 0.2) else chance.between(0.6, 1) * chance.has(0.25)
         tone, order, light = chance.paint(), chance.rng.permutation(3), chance.scale(0.5, 1.5)
         self._reduction = min(1.0, 2 * self.scale)

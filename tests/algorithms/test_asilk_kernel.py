@@ -127,7 +127,7 @@ class LockStep:
         assert_close(self.read("scores") / SCORE_UNITS, scores, 0.01, "scores")
         assert_close(self.read("evidence"), evidence, 1, "evidence")
         cells = self.read("cells") == Activity.ACTIVE
-        np.testing.assert_array_equal(cells, observing.active_cells(self.read("evidence")))
+        np.testing.assert_array_equal(cells, observing.active_cells(self.read("evidence"), self.working))
         active = np.kron(cells, np.ones((CELL, CELL), bool))
         cues = by_pixel(self.model.read(self.memory["cues"])).transpose(2, 0, 1) / VALUE_UNITS
         assert_close(

@@ -56,7 +56,7 @@ class Asilk(Algorithm):
             pace,
             int(min(settings.holdFrames, 1 / rate)) if rate else settings.holdFrames,
             is_first=counters["frames"] == 1,
-            keenness=math.sqrt(settings.sensitivity),
+            keenness=settings.sensitivity**0.7,
             bias=math.log(settings.sensitivity),
             caution=CAUTION,
             fineness=math.log2(self.scale),

@@ -102,7 +102,9 @@ def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Desi
         writes=named("aligned spare scores evidence"),
         values=span,
     )
-    choose = Launch(pixels, "choose_cells", canvas.reduced(CELL), reads=named("evidence"), writes=named("cells"))
+    choose = Launch(
+        pixels, "choose_cells", canvas.reduced(CELL), reads=named("evidence"), writes=named("cells"), values=span
+    )
     cues = Launch(
         pixels, "gather_cues", canvas, reads=named(f"scene {current} cells"), writes=named("cues contrasts dimmed")
     )

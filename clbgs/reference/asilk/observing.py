@@ -4,7 +4,8 @@ import numpy as np
 
 from clbgs.declarations.asilk import AGE_UNITS, LEVEL_UNITS, SHARE_UNITS, SLOTS, Channel, Field, Light, Step
 from clbgs.declarations.layers import CELL
-from clbgs.declarations.pose import Pose
+from clbgs.declarations.planes import Grid
+from clbgs.declarations.pose import MARGIN, Pose
 from clbgs.reference.asilk.colours import PEDESTAL, distance, neighbourhood, shade_in, shifted
 from clbgs.support.arrays import Array
 
@@ -133,9 +134,12 @@ class Sight:
         return np.array([cues[number] for number in range(len(cues))])
 
 
-def active_cells(evidence: Array) -> Array:
-    sums = evidence.reshape(len(evidence) // CELL, CELL, -1, CELL).sum((1, 3))
-    return np.asarray(neighbourhood(np.pad(sums >= 28, 1))[:, 1:-1, 1:-1].any(0))
+def active_cells(evidence: Array, working: Grid) -> Array:
+    has_enough = evidence.reshape(len(evidence) // CELL, CELL, -1, CELL).sum((1, 3)) >= 28
+    inside = tuple(slice(MARGIN // CELL, MARGIN // CELL + length) for length in working.reduced(CELL))
+    active = has_enough.copy()
+    active[inside] = neighbourhood(np.pad(has_enough, 1))[:, 1:-1, 1:-1].any(0)[inside]
+    return np.asarray(active)
 
 
 def _squash(value: Array) -> Array:

@@ -62,12 +62,15 @@ INLINE int evidence_in_column(global const uchar *evidence, int2 size, int x, in
 }
 
 // A cell is active if it or a neighbour has evidence. So no false patch can last, whatever the judge's weights.
+// A cell in the margin needs evidence of its own: the judge was trained with nothing beyond the picture's edge.
 KERNEL(choose_cells) {
     const int y = get_global_id(1), first = get_global_id(0), end = LANES == 1 ? lesser(first + 1, size.x) : size.x;
     int columns = evidence_in_column(evidence, size, first - 1, y) << 1 | evidence_in_column(evidence, size, first, y);
     for (int x = first; x < end && y < size.y; x++) {
         columns = (columns << 1 | evidence_in_column(evidence, size, x + 1, y)) & 7;
         global uchar *cell = cells + (size_t)y * size.x + x;
-        *cell = columns ? ACTIVE : *cell == ACTIVE ? STALE : QUIET;
+        const int left = x * CELL - MARGIN, top = y * CELL - MARGIN;
+        const bool is_inside = left >= 0 && left < span_x && top >= 0 && top < span_y;
+        *cell = columns && (is_inside || has_evidence(evidence, size, x, y)) ? ACTIVE : *cell == ACTIVE ? STALE : QUIET;
     }
 }
