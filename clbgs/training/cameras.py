@@ -126,7 +126,7 @@ class Sensor:
         self._noise_grain, self._softness = chance.maybe(0.3, 0.5, 1.2), chance.maybe(0.3, 0.5, 1.3) * (not fineness)
         self._quality = int(chance.between(12, 95)) if chance.has(0.4) and not fineness else 0
         # A starved encoder keeps each key frame's noise until the next.
-        self._key_interval = 8 + chance.index(40) if chance.has(0.07) else 1
+        self._key_interval = 8 + chance.index(40) if chance.has(0.2) else 1
         if self._key_interval > 1 and not fineness:
             self._noise, self._quality = chance.scale(2, 10), int(chance.between(10, 50))
         self._pattern = chance.noise()

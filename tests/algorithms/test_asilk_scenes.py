@@ -89,7 +89,7 @@ def test_hold_frames_or_a_rate_shortens_the_hold(parameters, rate):
 @pytest.mark.parametrize("stay", [1, 500])
 @pytest.mark.parametrize(("view", "colour"), [(TEXTURE, RED), (town(64, 64), 20), (town(64, 64), 230)])
 def test_a_ghost_is_gone_within_15_frames_and_from_the_background_image_too(view, colour, stay, request):
-    falls_short(request, (colour, stay) in ((20, 500), (230, 1)), "among plain walls, some of the ghost lingers")
+    falls_short(request, (colour, stay) == (230, 1), "among plain walls, some of the ghost lingers")
     camera = Camera(painted(view, colour), stay)
     assert abs(camera.subtractor.getBackgroundImage() - view)[OBJECT].mean() > 50
     camera.watch(view, 14)
@@ -121,7 +121,7 @@ def test_a_sky_keeps_its_light_in_the_background_image_when_the_ground_darkens(d
 
 
 def test_the_sun_coming_out_on_part_of_the_scene_flags_under_a_hundredth(request):
-    falls_short(request, True, "1.5% is flagged")
+    falls_short(request, True, "over 1% is flagged")
     view, (rows, columns) = town(), np.indices((120, 160))
     camera, lit = Camera(view), (np.hypot(rows - 60, columns - 50) < 50)[..., None]
     assert max(share(camera.show(view * (1 + 0.3 * lit * min(time / 20, 1)))) for time in range(60)) < 0.01
@@ -215,11 +215,10 @@ def test_the_smallest_object_that_the_manual_states_is_found(size, side, downsca
 
 @pytest.mark.parametrize("colour", [(90, 90, 200), 30])
 @pytest.mark.parametrize("view", [town(), np.full((120, 160, 3), 120.0)], ids=["town", "wall"])
-def test_an_object_that_covers_three_quarters_of_the_view_does_not_restart_the_model(view, colour, request):
+def test_an_object_that_covers_three_quarters_of_the_view_does_not_restart_the_model(view, colour):
     camera = Camera(view)
     mask = camera.watch(painted(view, colour, np.s_[:, :120]), RECOVERY + 10)[-1]
     assert camera.subtractor.getModelAge() == 120 and share(mask[:, :118]) > 0.85
-    falls_short(request, view.std() > 0 or colour != 30, "a little is learned, and shows when the object leaves")
     assert share(mask[:, :118]) > 0.98
     assert share(mask[:, 122:]) == 0
     assert not camera.show(view).any()

@@ -62,7 +62,7 @@ class Sight:
         lengths = np.linalg.norm(now, axis=0) * np.linalg.norm(old, axis=0)
         return np.asarray((now * old).sum(0) / (lengths + 2 * self.spread**2))
 
-    def _outline(self, right: int, down: int) -> tuple[Array, Array]:
+    def _outline(self, right: int, down: int, scale: float) -> tuple[Array, Array]:
         """Its presence and its ownership."""
         now, old, gaps, known = (
             (shifted(values, right, down), shifted(values, -right, -down))
@@ -75,7 +75,7 @@ class Sight:
         )
 
         def excess(first: Array, second: Array) -> Array:
-            return np.asarray((first**2 - second**2) / (first**2 + second**2 + 8 * self.spread**2))
+            return np.asarray((first**2 - second**2) / (first**2 + second**2 + 8 * self.spread**2 + 2 * scale**2))
 
         presence = excess(*gaps) ** 4 * known[0] * known[1]
         return presence, presence * excess(distance(*now), distance(*old))
@@ -87,7 +87,7 @@ class Sight:
         blind, blind_noise = self.level(Field.BLIND_LUMA), (2 * self.level(Field.BLIND_DEVIATION) + 1) / keen
         ratio = (luma + 2 * PEDESTAL) / (np.abs(usual) + 2 * PEDESTAL)
         around = neighbourhood(self.level(Field.BACKGROUND))
-        presences, ownerships = zip(self._outline(1, 0), self._outline(0, 1), strict=True)
+        presences, ownerships = zip(self._outline(1, 0, scale), self._outline(0, 1, scale), strict=True)
         squashed = {
             2: (luma - usual) * keen / scale,
             **{

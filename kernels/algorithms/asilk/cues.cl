@@ -44,7 +44,8 @@ typedef struct {
     floats ownership;  // as much, if the edge is the picture's; its negative if it is the background's
 } Outline;
 
-INLINE Outline outline_at(Spot scene, Spot picture, int right, int down, floats spread) {
+// `faint` is a squared distance.
+INLINE Outline outline_at(Spot scene, Spot picture, int right, int down, floats faint) {
     Shade now[2], old[2];
     truth known = in_every_lane(true);
     UNROLLED for (int side = 0; side < 2; side++) {
@@ -54,9 +55,9 @@ INLINE Outline outline_at(Spot scene, Spot picture, int right, int down, floats 
     }
     const floats one = squared_distance(now[0], old[0]), other = squared_distance(now[1], old[1]);
     const floats new_edge = squared_distance(now[0], now[1]), old_edge = squared_distance(old[0], old[1]);
-    const floats noise = 8.0f * spread * spread, step = (one - other) / (one + other + noise), square = step * step;
+    const floats step = (one - other) / (one + other + faint), square = step * step;
     const floats presence = square * square * ONE_IF(known);
-    return (Outline){presence, presence * (new_edge - old_edge) / (new_edge + old_edge + noise)};
+    return (Outline){presence, presence * (new_edge - old_edge) / (new_edge + old_edge + faint)};
 }
 
 // Cues lie in pairs, so an even one waits for the next. None that a picture can give is beyond 8 either way.
@@ -116,7 +117,9 @@ INLINE void write_cues(Spot scene, Spot picture, Step step, global const float *
     CUE(25, scored, squashed((luma - blind) * by_blind_noise));
     CUE(26, scored, squashed((blind - usual) * (2.0f * by_blind_noise)));
     CUE(27, scored, squashed(blind_deviation * (2.0f * by_scale)));
-    const Outline across = outline_at(scene, picture, 1, 0, spread), down = outline_at(scene, picture, 0, 1, spread);
+    // An encoder's blocks have edges too, faint beside the picture's own, where there may be no other noise.
+    const floats faint = 8.0f * spread * spread + 2.0f / (by_scale * by_scale);
+    const Outline across = outline_at(scene, picture, 1, 0, faint), down = outline_at(scene, picture, 0, 1, faint);
     CUE(28, scored, 4.0f * across.ownership);
     CUE(29, scored, 4.0f * down.ownership);
     CUE(30, scored, 2.0f * (across.presence + down.presence));
