@@ -15,8 +15,8 @@ _LOST_FRAMES, _BLANK_FRAMES, _KNOCKED_FRAMES, LAZY_FRAMES = 3, 30, 4, 4
 
 
 def _median(values: Array) -> float:
-    """The upper one, rounded down to a 2,048th."""
-    return float(np.floor(np.sort(values)[len(values) // 2] * 2048) / 2048) if len(values) else 0
+    """The upper one, rounded down to a 2,048th. One that is a whole number of those, as 33/31 gives, stays so."""
+    return float(np.floor(np.sort(values)[len(values) // 2] * 2048 + 1e-9) / 2048) if len(values) else 0
 
 
 def _samples(scene: Array, picture: Array, pose: Array, working: Grid) -> tuple[Array, Array]:
