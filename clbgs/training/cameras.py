@@ -3,7 +3,7 @@
 import numpy as np
 
 from clbgs.support.arrays import Array
-from clbgs.training.drawing import SIDE, WORLD, Chance, blurred, cv2, look
+from clbgs.training.drawing import CORNER, SIDE, Chance, blurred, cv2, look
 
 
 class Mount:
@@ -41,7 +41,7 @@ class _Facade:
             soft = np.array([blurred(plane, 0.8) for plane in picture])
             gaps = np.linalg.norm(soft - soft[:, *self._spot, None, None], axis=0)
             self._surface = (2 - 1.5 * gaps / self._tolerance).clip(0, 1)
-        surface = look(self._surface, world - np.float32((WORLD - SIDE) / 2))
+        surface = look(self._surface, world - CORNER)
         return np.asarray(
             np.float32(np.clip((time - self._start) / self._span, 0, 1)) * (self._shared + self._own * surface)
         )

@@ -11,6 +11,7 @@ cv2 = require_cv2("Training")
 
 SIDE = 128  # of an episode's frames
 WORLD = 288  # side of the fields that a camera looks at. They are mirrored beyond it
+CORNER = np.float32((WORLD - SIDE) / 2)  # of the first frame, in the world
 PIXELS = np.stack(np.meshgrid(np.arange(SIDE, dtype=np.float32), np.arange(SIDE, dtype=np.float32)), axis=2)
 _NOISE = np.random.default_rng(0).standard_normal((3, 4 * SIDE, 4 * SIDE), np.float32)
 

@@ -25,7 +25,7 @@ BATCH = 10
 # With few episodes running at once the judge memorises them, and never meets its own lasting mistakes.
 _MOST_LIVE = 640
 _RATE, _WARM_UP, _DECAY = 3e-3, 0.005, 0.8
-# At a steady rate the weights wander round a good judge, and their mean is better than any of them.
+# At a steady rate the weights wander round a good judge, and their mean is steadier than they are.
 _REFINING_RATE, _UNAVERAGED_SHARE = 6e-4, 0.25
 _DIFFERENCE_CUE, _BELIEF_CUE, _TELLING_DIFFERENCE = 6, 13, 0.85
 # Where the processor lacks it, bfloat16 takes nine times as long as float32.

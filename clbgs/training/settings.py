@@ -7,10 +7,8 @@ import numpy as np
 
 from clbgs.evaluation.datasets import FOREGROUND, UNKNOWN
 from clbgs.support.arrays import Array
-from clbgs.training.drawing import PIXELS, SIDE, WORLD, Chance, blurred, channels_first, cv2, look
+from clbgs.training.drawing import CORNER, PIXELS, SIDE, WORLD, Chance, blurred, channels_first, cv2, look
 from clbgs.training.library import Library
-
-_CORNER = np.float32((WORLD - SIDE) / 2)
 
 Effect = Callable[[int, Array, Array], None]
 """Changes a picture in place, given the time and each pixel's place in the world."""
@@ -24,7 +22,7 @@ class Setting(Protocol):
 
 
 def in_world(where: Array) -> Array:
-    return where + _CORNER
+    return where + CORNER
 
 
 class RealSetting:
