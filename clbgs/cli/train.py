@@ -30,6 +30,8 @@ def command(
     if find_spec("torch") is None:
         raise error("clbgs train needs PyTorch. Install clbgs with the [train] extra (pip install torch).")
 
+    if start is not None and out.exists() and out.samefile(start):
+        raise click.UsageError(f"The result would replace {start}, the weights to start from. Give another --out.")
     first = None if start is None else read_weights(start)
     library, best = Library(folders), -1.0
     click.echo(f"Training on synthetic scenes and {len(library.reels)} of {len(library.sequences)} sequences.")

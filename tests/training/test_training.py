@@ -89,3 +89,11 @@ def test_a_start_that_is_not_the_judges_weights_is_refused(tmp_path, fault):
     result = CliRunner().invoke(main, ["train", "--start", str(start), "--out", str(tmp_path / "out.npz")])
     assert result.exit_code == 1 and "start.npz does not hold weights" in result.output
     assert not (tmp_path / "out.npz").exists()
+
+
+def test_the_default_output_does_not_replace_the_start(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    start = WEIGHTS.copy(tmp_path / "judge.npz")
+    result = CliRunner().invoke(main, ["train", "--steps", "8", "--start", str(start)])
+    assert result.exit_code == 2 and "Give another --out" in result.output
+    assert start.read_bytes() == WEIGHTS.read_bytes()
