@@ -15,10 +15,10 @@ from clbgs.errors import DeviceError, FrameError
 from clbgs.inputs.clips import AnyArray, Clip
 from clbgs.inputs.levels import confirm_levels
 from clbgs.inputs.pixel_formats import encode
-from clbgs.opencl.buffers import read_only_buffer
 from clbgs.opencl.devices import DeviceRequest, check_request
 from clbgs.opencl.forking import claim_opencl, is_unsafe_child
 from clbgs.opencl.loader import cl, cl_array
+from clbgs.opencl.region import region_buffer
 from clbgs.opencl.runtime import Runtime, in_order_queue_for
 from clbgs.opencl.transfers import Link, Upload, fillable, open_link, share, writable
 from clbgs.support.arrays import Array
@@ -214,7 +214,7 @@ class Engine:
         frames, length = clip.format, clip.length
         restarts, algorithm = rate is not None and rate >= self.kind.RESTARTING_RATE, self._algorithm_for(frames)
         if self.roi is not None and self._roi_buffer is None:
-            self._roi_buffer = read_only_buffer(self.runtime.context, self.roi)
+            self._roi_buffer = region_buffer(self.runtime.context, self.roi)
         if not restarts and frames is not self.format and self.format is not None and frames != self.format:
             self._announce_new_format(self.format, frames)
         first = 0

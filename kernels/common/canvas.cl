@@ -98,7 +98,7 @@ INLINE floats interpolate(Canvas canvas, int field, Run run, Taps across, Taps d
     floats sum = 0.0f;
     // Unrolled, a GPU would keep all sixteen addresses in registers, and spill.
 #if LANES == 1
-    _Pragma("unroll 1")
+    ROLLED
 #else
     UNROLLED
 #endif

@@ -10,6 +10,7 @@
 #endif
 // Only for constant bounds: with an argument as a bound, PoCL unrolls before it inlines, and a loop remains.
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 #if LANES == 1
 #define WIDE(type) type
@@ -56,9 +57,18 @@ typedef short Halves __attribute__((vector_size(4 * LANES)));
 #endif
 #define to_floats(value) convert_lanes(float, value)
 #define to_ints(value) convert_lanes(int, value)
+#define bits_as(type, value) JOIN(as_, WIDE(type))(value)
+
+// For values that fit. AVX2 has no instruction that drops the upper bytes, but saturates quickly.
+#if LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+INLINE shorts to_shorts(ints value) { return __builtin_ia32_packssdw128(value.lo, value.hi); }
+INLINE uchars to_uchars(ints value) {
+    return __builtin_astype(__builtin_ia32_packuswb128(to_shorts(value), to_shorts(value)), uchar16).lo;
+}
+#else
 #define to_shorts(value) convert_lanes(short, value)
 #define to_uchars(value) convert_lanes(uchar, value)
-#define bits_as(type, value) JOIN(as_, WIDE(type))(value)
+#endif
 
 // One lane of a vector variable, which may be assigned to.
 #define LANE(type, variable, lane) (((private type *)&(variable))[lane])

@@ -11,13 +11,23 @@ INLINE floats within(floats x, float low, float high) { return at_most(at_least(
 INLINE floats least(floats a, floats b) { return lesser(a, b); }
 INLINE floats most(floats a, floats b) { return greater(a, b); }
 // For magnitudes under 2^22.
-INLINE ints rounded(floats x) { return bits_as(int, x + 0x1.8p23f) - 0x4b400000; }
+INLINE ints rounded(floats x) {
+#if LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+    return __builtin_ia32_cvtps2dq256(x);
+#else
+    return bits_as(int, x + 0x1.8p23f) - 0x4b400000;
+#endif
+}
 
-// Within 5e-6, by two of Newton's steps. The first guess is kept small enough to be squared.
+// Within 5e-6: one instruction, or two of Newton's steps from a first guess that is small enough to be squared.
 INLINE floats root(floats x) {
+#if LANES > 1 && defined(ON_POCL) && __clang_major__ >= 18
+    return __builtin_elementwise_sqrt(x);
+#else
     floats inverse = bits_as(float, 0x5f375a86 - (bits_as(int, x + 1e-30f) >> 1));
     UNROLLED for (int step = 0; step < 2; step++) inverse *= 1.5f - 0.5f * x * inverse * inverse;
     return x * inverse;
+#endif
 }
 
 INLINE floats logistic(floats x) {

@@ -42,8 +42,7 @@ typedef struct {
     const Span span = watched_span(video, get_global_id(1));                                          \
     for (int side = 0; video.roi && side < 2; side++)                                                 \
         for (int x = side ? span.right : 0; x + LANES <= (side ? video.width : span.left); x += LANES) { \
-            Tile tile = tile_at(video, x & -LANES, get_global_id(1));                                 \
-            tile.pixels = LANES;                                                                      \
+            const Tile tile = whole_tile(video, x, get_global_id(1));                                 \
             outside;                                                                                  \
         }                                                                                             \
     if (span.right < video.width) FOR_TILES_BETWEEN(tile, video, video.width & -LANES, video.width) outside;
@@ -51,7 +50,6 @@ typedef struct {
 
 // The same, where `shortcut` deals with a whole tile that is plain background, and tells whether it was. `full_step`
 // does any tile. On a CPU the shortcuts get a loop of their own, which fits the registers, while other state arrives.
-// `x & -LANES` is `x`, but shows the compiler that the tile starts on a pixel with chroma of its own.
 #define TILES_PER_ROUND 16
 #if LANES == 1
 #define QUIET_TILES_FIRST(tile, video, outside, shortcut, full_step) \
@@ -62,8 +60,7 @@ typedef struct {
     for (int x = span.left; x < span.right;) {                                                                 \
         int busy[TILES_PER_ROUND + 1], count = 0;                                                              \
         for (const int end = lesser(x + TILES_PER_ROUND * LANES, span.right & -LANES); x < end; x += LANES) {  \
-            Tile tile = tile_at(video, x & -LANES, get_global_id(1));                                          \
-            tile.pixels = LANES;                                                                               \
+            Tile tile = whole_tile(video, x, get_global_id(1));                                                \
             if (video.roi) tile = looking_down(video, tile);                                                   \
             if (is_unwatched(video, tile)) outside;                                                            \
             else if (is_masked(video, tile) || !(shortcut)) busy[count++] = x;                                 \
@@ -139,7 +136,7 @@ INLINE ints load_u_or_v(global const uchar *row, Tile tile, int place) {
 
 INLINE uchars decoded_level(ints sum) {
     const ints capped = lesser(sum, (ints)(255 << YUV_FRACTION_BITS));
-    return to_uchars(bits_as(uint, greater(capped, (ints)0)) >> YUV_FRACTION_BITS);
+    return convert_lanes(uchar, bits_as(uint, greater(capped, (ints)0)) >> YUV_FRACTION_BITS);
 }
 
 INLINE Raw load_raw(Video video, int frame, Tile tile) {
@@ -219,6 +216,14 @@ INLINE Raw load_raw(Video video, int frame, Tile tile) {
         FOR_EACH_CHANNEL(c) raw.at[c] = spilled[PLACE_IN_PIXEL(c)];
         return raw;
     }
+#if LANES == 8 && CHANNELS == 3 && SAMPLE_MAX == 255
+    // With a word for each pixel, a channel is a shift away from the integers that most callers want.
+    const uchar16 a = load_vector(uchar, 16, pixel), b = load_vector(uchar, 16, pixel + 8);
+    const uint8 words = (uint8)(as_uint4((uchar16)(a.s0122, a.s3455, a.s6788, a.s9abb)),
+                                as_uint4((uchar16)(b.s4566, b.s7899, b.sabcc, b.sdeff)));
+    FOR_EACH_CHANNEL(c) raw.at[c] = convert_lanes(uchar, words >> 8 * PLACE_IN_PIXEL(c));
+    return raw;
+#endif
     const Eight low = load_eight_pixels(pixel);
 #if LANES == 8
     FOR_EACH_CHANNEL(c) raw.at[c] = low.at[PLACE_IN_PIXEL(c)];
@@ -269,25 +274,12 @@ INLINE Pixels load_pixels(Video video, int frame, Tile tile) {
 
 INLINE bool is_unwatched(Video video, Tile tile) { return video.roi && !any_lane(is_marked(video.roi, video, tile)); }
 
-// The columns of a row beyond which the region of interest has nothing. Each is a multiple of 32, or the width.
+// The columns of a row beyond which the region of interest has nothing. clbgs/opencl/region.py puts them after it.
 typedef struct { int left, right; } Span;
 
-INLINE bool are_32_zeros(global const uchar *bytes) {
-    const ulong2 words = as_ulong2(load_vector(uchar, 16, bytes) | load_vector(uchar, 16, bytes + 16));
-    return !(words.x | words.y);
-}
-
 INLINE Span watched_span(Video video, int y) {
-    Span span = {0, video.width};
-    if (LANES == 1 || !video.roi) return span;
-    global const uchar *row = video.roi + (size_t)y * video.width;
-    const int whole = video.width & -32;
-    uchar last_marks = 0;
-    for (int x = whole; x < video.width; x++) last_marks |= row[x];
-    while (span.left < whole && are_32_zeros(row + span.left)) span.left += 32;
-    if (!last_marks) span.right = whole;
-    while (!last_marks && span.right > span.left && are_32_zeros(row + span.right - 32)) span.right -= 32;
-    return span;
+    if (LANES == 1 || !video.roi) return (Span){0, video.width};
+    return ((global const Span *)video.roi)[((size_t)video.width * video.height + 7) / 8 + y];
 }
 
 // A region's rows may be too short for a CPU to see what comes next, so what is asked for early is the row below.

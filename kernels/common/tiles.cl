@@ -21,6 +21,15 @@ INLINE Tile tile_in(int width, int height, int x, int y) {
     return tile;
 }
 
+// One that is known not to hang over the edge. `x & -LANES` is `x`, but shows the compiler that the tile starts on a
+// pixel with chroma of its own.
+#define whole_tile(area, x, y) made_whole(tile_at(area, (x) & -LANES, y))
+
+INLINE Tile made_whole(Tile tile) {
+    tile.pixels = LANES;
+    return tile;
+}
+
 // The tile whose memory is worth asking for now. It may be past the end, so it must not be read.
 INLINE Tile tile_ahead(Tile tile) {
     tile.index += tile.ahead;

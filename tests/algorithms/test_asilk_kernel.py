@@ -17,7 +17,7 @@ from clbgs.declarations.layers import CELL, VALUE_UNITS, Activity
 from clbgs.declarations.planes import Grid
 from clbgs.declarations.pose import Pose, Track
 from clbgs.engine.model import Job, Model
-from clbgs.opencl.buffers import read_only_buffer
+from clbgs.opencl.region import region_buffer
 from clbgs.opencl.runtime import Runtime
 from clbgs.opencl.transfers import open_link
 from clbgs.reference import registration
@@ -51,7 +51,7 @@ class LockStep:
 
     def run(self, learning_rates):
         links = [open_link(self.runtime) for _ in range(3)]
-        roi = self.video.roi if self.video.roi is None else read_only_buffer(self.runtime.context, self.video.roi)
+        roi = self.video.roi if self.video.roi is None else region_buffer(self.runtime.context, self.video.roi)
         for (frame, known, colours, judged, fixed), rate in zip(self.video, cycle(learning_rates)):
             self.counters["frames"] += 1
             turn = self.algorithm.turn(self.counters, rate if self.counters["frames"] > 1 else None)
@@ -92,7 +92,10 @@ class LockStep:
         run("judge")
         odds, backdrop = self.read("odds"), self.read("backdrop")[0]
         run("write mask")
-        labels, backdrop = output.write_mask(sight, odds, levels, judged, backdrop, self.scale, pose, found, step)
+        watched = np.full(self.size, True) if self.video.roi is None else self.video.roi != 0
+        labels, backdrop = output.write_mask(
+            sight, odds, levels, watched, judged, backdrop, self.scale, pose, found, step
+        )
         assert_close(self.read("backdrop")[0], backdrop, 2, "backdrop", 0.01)
         if step.learns:
             run("learn")
@@ -117,9 +120,9 @@ class LockStep:
         assert_close(pose * units, expected * units, 0.05, "pose", 0)
 
     def check_observation(self, scene, picture, pose, found, step):
-        is_rewritten = pose[Pose.IS_CARRIED] or found[Light.IS_RELIT] or found[Light.RESTARTS]
+        is_copied = pose[Pose.IS_CARRIED] or (found[Light.IS_RELIT] and not step.learns)
         sight = observing.Sight(
-            self.read("spare") if is_rewritten else scene, self.read("aligned") if pose[Pose.IS_WARPED] else picture
+            self.read("spare" if is_copied else "scene"), self.read("aligned") if pose[Pose.IS_WARPED] else picture
         )
         assert_close(sight.picture, viewing.aligned_picture(picture, pose, self.working), 2, "warp")
         assert_close(sight.scene, viewing.current_scene(scene, sight.picture, pose, found), 2, "carry and light")

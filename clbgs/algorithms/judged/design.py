@@ -98,8 +98,8 @@ def asilk_design(frames: FrameFormat, scale: int, judge: Network | None) -> Desi
         pixels,
         "score_pixels",
         canvas,
-        reads=named("scene picture pose light"),
-        writes=named("aligned spare scores evidence"),
+        reads=named("picture pose light"),
+        writes=named("scene aligned spare scores evidence"),
         values=span,
     )
     choose = Launch(

@@ -29,6 +29,7 @@ def write_mask(
     sight: Sight,
     odds: Array,
     levels: Array,
+    watched: Array,
     judged: Array,
     backdrop: Array,
     scale: int,
@@ -44,7 +45,7 @@ def write_mask(
         usual, is_open, colours = backdrop / LEVEL_UNITS, judged & (cover == 0), len(levels) - (len(levels) % 2 == 0)
         if light[Light.IS_RELIT]:
             old = to_shade(usual)
-            share = np.where(judged, share_of_light(old, to_shade(levels), 3, is_open, light), 1)
+            share = np.where(judged, share_of_light(old, to_shade(levels), 3, is_open, light), watched)
             usual[:colours] = to_primaries(old + share * (relit(old, light) - old))[:colours]
         if pose[Pose.HAD_MOVED] or light[Light.RESTARTS] or step.is_first:
             usual, rate = background_at(sight.scene, landing, len(levels)), np.ones(cover.shape)

@@ -48,7 +48,7 @@ INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const 
                           global const float *light) {
     if (pose[IS_CARRIED] != 0.0f) {
         carry_scene(scene, target, pose + CARRY);
-    } else {
+    } else if (light[RESTARTS] != 0.0f || scene.values != target.canvas.values) {
         for (int field = 0; field < FIELDS; field++)
             put_words(target, field, light[RESTARTS] != 0.0f ? (ints)0 : read_words(scene, field, target.x, target.y));
     }

@@ -132,7 +132,7 @@ KERNEL(learn_pixels) {
     const Canvas from = CURRENT_SCENE(size), to = CANVAS(scene, size, FIELDS), now = CURRENT_PICTURE(size);
     const Step step = *steps;
     if (!IS_INNER_ROW(y, size) || light[IS_SUSPENDED] != 0.0f) return;
-    const bool is_due = y % LAZY_FRAMES == light[PHASE], is_next_due = (y + 1) % LAZY_FRAMES == light[PHASE];
+    const bool is_due = y % LAZY_FRAMES == light[PHASE];
     for (int field = 0; from.values != to.values && field < FIELDS; field++)
         FOR_EACH_COLUMN(x, size.x) write_words(to, field, x, y, read_words(from, field, x, y));
     FOR_EACH_COLUMN(x, size.x) {
@@ -140,7 +140,8 @@ KERNEL(learn_pixels) {
         const truth valid = words_at(picture, VALID) != 0, active = is_active(cells, spot);
         if (!any_lane(valid)) continue;
         const truth lazy = !active & (words_at(spot, SEEN) > (int)(MATURE * AGE_UNITS)) & (words_at(spot, BELIEF) == 0);
-        if (is_next_due || any_lane(active)) {
+        if (is_due) fetch_all_below(spot, LAZY_FRAMES);
+        if (any_lane(active)) {
             fetch_below(spot, 0, FIELDS);
         } else {
             fetch_below(spot, PREVIOUS, SLOT);

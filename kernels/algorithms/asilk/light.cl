@@ -2,7 +2,6 @@
 
 #define SAMPLES_ACROSS 24
 #define SAMPLES (SAMPLES_ACROSS * SAMPLES_ACROSS * 3 / 4)
-#define ROLLED _Pragma("unroll 1")  // or Intel's compiler spills
 #define BINS 64
 #define LEAST_CHANGE 0.015f  // of gain
 #define JUMP 0.15f
@@ -70,7 +69,7 @@ INLINE void take_sample(local Sample *sample, int index, Canvas scene, Canvas pi
 INLINE float median_of(Desk desk) {
     float low = -1.0f, width = 2.0f / BINS;
     int count = 0, rank = 0;
-    ROLLED for (int round = 0; round < 2; round++, width /= BINS) {
+    ROLLED for (int round = 0; round < 2; round++, width /= BINS) {  // or Intel's compiler spills
         FOR_EACH_SHARE(bin, BINS) desk.bins[bin] = 0;
         meet();
         FOR_EACH_SHARE(i, SAMPLES) {

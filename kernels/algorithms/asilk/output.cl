@@ -4,6 +4,7 @@
 // outlines while the camera is at rest.
 
 #define BACKDROP(c) backdrop[place(tile, 0, c, DEPTH_OF_backdrop)]
+#define BACKDROP_LEAD 24  // tiles
 #define LIGHTEST_SHADOW 0.9f
 #define BACKDROP_NOISE 3.0f
 #define DOUBTFUL_ODDS 6.0f
@@ -99,7 +100,7 @@ INLINE Colour backdrop_at(global const shorts *backdrop, Tile tile) {
 INLINE Colour relit_colour(Colour colour, Pixels pixels, truth open, global const float *light) {
     const Shade old = shade_of(colour.at);
     const floats share = share_of_light(old, shade_of(pixels.colour.at), ALL(BACKDROP_NOISE), open, light);
-    const Shade lit = partly_relit(old, pixels.judged ? share : ALL(1.0f), light);
+    const Shade lit = partly_relit(old, pixels.judged ? share : ONE_IF(pixels.watched), light);
     UNROLLED for (int c = 0; c < CHANNELS - HAS_ALPHA; c++) colour.at[c] = PRIMARY(c, lit.at[0], lit.at[1], lit.at[2]);
     return colour;
 }
@@ -119,21 +120,32 @@ INLINE floats sharpened(Corners covers, View view, Landing landing, Colour colou
     return blend(covers, landing) + 0.47f * trust * (2.0f * at_most(gap / (contrast + 2.0f * noise), 1.0f) - 1.0f);
 }
 
+// The result lies between the two, so it fits.
+INLINE void pull_backdrop(global shorts *backdrop, Tile tile, Colour old, Colour shown, floats rate) {
+    fetch_early(&BACKDROP(0) + BACKDROP_LEAD * CHANNELS);
+    FOR_EACH_CHANNEL(c) {
+        const floats level = old.at[c] + rate * (within(shown.at[c], 0.0f, 255.0f) - old.at[c]);
+        BACKDROP(c) = to_shorts(rounded(level * LEVEL_UNITS));
+    }
+}
+
+INLINE float usual_rate(Step step) { return lesser(0.02f * LAZY_FRAMES * step.pace, 1.0f); }
+
 // Follows the light at once, and the frame in one row of LAZY_FRAMES. `refills` when it knows nothing of this view.
 INLINE void refresh_backdrop(global shorts *backdrop, Tile tile, View view, Pixels pixels, truth open, Step step,
                              global const float *light, bool is_due, bool refills) {
     Colour colour = backdrop_at(backdrop, tile);
-    if (light[IS_RELIT] != 0.0f) colour = relit_colour(colour, pixels, open, light);
-    if (is_due || refills) {
-        const Landing landing = landing_of(view, tile);
-        const floats averaged = nearest_field(view.scene, AVERAGED, landing) * (1.0f / AGE_UNITS);
-        if (refills) colour = background_at(view.scene, landing);
-        const floats rate =
-            at_most(at_least(LAZY_FRAMES / (averaged + 1.0f), refills ? 1.0f : 0.02f * LAZY_FRAMES * step.pace), 1.0f);
-        FOR_EACH_CHANNEL(c)
-            colour.at[c] += ONE_IF(open) * rate * (within(pixels.colour.at[c], 0.0f, 255.0f) - colour.at[c]);
+    const Landing landing = landing_of(view, tile);
+    floats rate = refills ? 1.0f : 0.0f;
+    if (refills || light[IS_RELIT] != 0.0f) {
+        colour = refills ? background_at(view.scene, landing) : relit_colour(colour, pixels, open, light);
+        FOR_EACH_CHANNEL(c) colour.at[c] = within(colour.at[c], -511.0f, 511.0f);
     }
-    FOR_EACH_CHANNEL(c) BACKDROP(c) = to_shorts(rounded(within(colour.at[c], -511.0f, 511.0f) * LEVEL_UNITS));
+    if (is_due && !refills) {
+        const floats averaged = nearest_field(view.scene, AVERAGED, landing) * (1.0f / AGE_UNITS);
+        rate = within(LAZY_FRAMES / (averaged + 1.0f), usual_rate(step), 1.0f);
+    }
+    pull_backdrop(backdrop, tile, colour, pixels.colour, ONE_IF(open) * rate);
 }
 #endif
 
@@ -149,6 +161,28 @@ INLINE truth is_shadow(View view, Landing landing, global const float *odds, glo
            (ratio >= step.darkest_shadow) & (ratio < LIGHTEST_SHADOW);
 }
 
+// A CPU's shortcut for a still view. If the tile starts a quiet cell, does that cell's part of the row.
+INLINE bool passes_quiet_cell(Video video, View view, Tile tile, Step step, global const uchar *cells,
+                              global shorts *backdrop, bool is_due) {
+    const int side = CELL * SCALE;
+    if (LANES == 1 || side % LANES || (uint)tile.x % side || tile.x + side > video.width) return false;
+    if (touches_active_cell(view, made_whole(tile), cells)) return false;
+#if SCALE > 1
+    if (is_due) {
+        const Spot spot = {view.scene, (uint)tile.x / SCALE + MARGIN, (uint)tile.y / SCALE + MARGIN};
+        if (any_lane((value_at(spot, AVERAGED, AGE_UNITS) + 1.0f) * usual_rate(step) < LAZY_FRAMES)) return false;
+        for (int x = tile.x; x < tile.x + side; x += LANES) {
+            const Tile part = whole_tile(video, x, tile.y);
+            const Pixels pixels = load_pixels(video, 0, part);
+            pull_backdrop(backdrop, part, backdrop_at(backdrop, part), pixels.colour,
+                          ONE_IF(pixels.judged) * usual_rate(step));
+        }
+    }
+#endif
+    for (int part = 0; part < side; part += LANES) clear_mask(video, 0, whole_tile(video, tile.x + part, tile.y));
+    return true;
+}
+
 INLINE void write_row(Video video, View view, Step step, global const float *pose, global const float *light,
                       global const uchar *cells, global const float *odds, global const short *contrasts,
                       global const short *dimmed, global shorts *backdrop) {
@@ -158,9 +192,14 @@ INLINE void write_row(Video video, View view, Step step, global const float *pos
     const bool is_due = get_global_id(1) % LAZY_FRAMES == light[PHASE];
     const bool changes_all = keeps_backdrop && (refills || light[IS_RELIT] != 0.0f);
     const bool refreshes = changes_all || (keeps_backdrop && is_due);
+    const bool is_plain = !SAMPLE_IS_FLOAT && !video.known && video.output && !changes_all && !view.is_warped;
     Video visited = video;
-    if (changes_all) visited.roi = 0;
+    if (keeps_backdrop && refills) visited.roi = 0;
     FOR_EACH_WATCHED_TILE(tile, visited, clear_mask(video, 0, tile)) {
+        if (is_plain && passes_quiet_cell(video, view, tile, step, cells, backdrop, refreshes)) {
+            tile.x += CELL * SCALE - LANES;
+            continue;
+        }
         ints labels = 0;
         truth open = in_every_lane(true);
         if (touches_active_cell(view, tile, cells)) {

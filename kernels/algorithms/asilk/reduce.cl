@@ -6,21 +6,6 @@ typedef struct { floats at[CHANNELS], count; } Sum;
 
 INLINE Sum sum_down(Video video, int x, int top) {
     Sum sum = {{0}, 0};
-#if LANES > 1 && SAMPLE_MAX == 255
-    if (!video.roi && !video.known && video.black == 0.0f && video.gain == 1.0f &&
-        x + LANES <= video.width && top + SCALE <= video.height) {
-        ushorts words[CHANNELS] = {0};  // plain bytes need no clipping
-        for (int row = top; row < top + SCALE; row++) {
-            Tile tile = tile_at(video, x & -LANES, row);
-            tile.pixels = LANES;
-            const Raw raw = load_raw(video, 0, tile);
-            FOR_EACH_CHANNEL(c) words[c] += convert_lanes(ushort, raw.at[c]);
-        }
-        FOR_EACH_CHANNEL(c) sum.at[c] = to_floats(words[c]);
-        sum.count = SCALE;
-        return sum;
-    }
-#endif
     for (int row = top; row < lesser(top + SCALE, video.height); row++) {
         if (is_unwatched(video, tile_at(video, x, row))) continue;
         const Pixels pixels = load_pixels(video, 0, tile_at(video, x, row));
@@ -41,24 +26,6 @@ INLINE floats folded(floats sum, floats columns, int part) {
 #endif
 }
 
-#if LANES > 1 && (SCALE == 2 || SCALE == 4 || SCALE == 8)
-// The usual scales add neighbours in pairs, which is a few shuffles.
-INLINE floats paired(floats left, floats right) { return (floats)(left.even + left.odd, right.even + right.odd); }
-
-INLINE Sum sum_of_squares(Video video, int x, int y) {
-    Sum sums[SCALE];
-    for (int part = 0; part < SCALE; part++) {
-        const int left = x * SCALE + part * LANES;
-        sums[part] = left < video.width ? sum_down(video, left, y * SCALE) : (Sum){{0}, 0};
-    }
-    UNROLLED for (int count = SCALE / 2; count; count /= 2) UNROLLED for (int i = 0; i < SCALE / 2; i++) {
-        if (i >= count) continue;
-        FOR_EACH_CHANNEL(c) sums[i].at[c] = paired(sums[2 * i].at[c], sums[2 * i + 1].at[c]);
-        sums[i].count = paired(sums[2 * i].count, sums[2 * i + 1].count);
-    }
-    return sums[0];
-}
-#else
 INLINE Sum sum_of_squares(Video video, int x, int y) {
     Sum sum = {{0}, 0};
     for (int part = 0; part < SCALE && x * SCALE + part * LANES < video.width; part++) {
@@ -66,6 +33,36 @@ INLINE Sum sum_of_squares(Video video, int x, int y) {
         FOR_EACH_CHANNEL(c) sum.at[c] = folded(sum.at[c], columns.at[c], part);
         sum.count = folded(sum.count, columns.count, part);
     }
+    return sum;
+}
+
+// On a CPU, whole squares of plain bytes are summed as integers, and neighbours in pairs, which is a few shuffles.
+#define HAS_SHORTCUT (LANES > 1 && SAMPLE_MAX == 255 && (SCALE & (SCALE - 1)) == 0 && SCALE <= 16)
+#if HAS_SHORTCUT
+INLINE bool are_plain_squares(Video video, int x, int y) {
+    if (video.black != 0.0f || video.gain != 1.0f) return false;
+    if ((x + LANES) * SCALE > video.width || (y + 1) * SCALE > video.height) return false;
+    for (int i = 0; (video.roi || video.known) && i < SCALE * SCALE; i++)
+        if (is_masked(video, whole_tile(video, x * SCALE + i % SCALE * LANES, y * SCALE + i / SCALE))) return false;
+    return true;
+}
+
+INLINE Sum sum_of_plain_squares(Video video, int x, int y) {
+    const int together = lesser(SCALE, 2);  // rows, so that the work on chroma that they share is done once
+    ints sums[SCALE][CHANNELS] = {0};
+    UNROLLED for (int part = 0; part < SCALE; part++) ROLLED for (int row = 0; row < SCALE / together; row++)
+        UNROLLED for (int down = 0; down < together; down++) {
+            const Tile tile = whole_tile(video, x * SCALE + part * LANES, (y * (SCALE / together) + row) * together + down);
+            const Raw raw = load_raw(video, 0, tile);
+            FOR_EACH_CHANNEL(c) sums[part][c] += to_ints(raw.at[c]);
+        }
+    UNROLLED for (int count = SCALE / 2; count; count /= 2) UNROLLED for (int i = 0; i < SCALE / 2; i++)
+        if (i < count) FOR_EACH_CHANNEL(c) {
+            const ints left = sums[2 * i][c], right = sums[2 * i + 1][c];
+            sums[i][c] = (ints)(left.even, right.even) + (ints)(left.odd, right.odd);
+        }
+    Sum sum = {{0}, ALL(SCALE * SCALE)};
+    FOR_EACH_CHANNEL(c) sum.at[c] = to_floats(sums[0][c]);
     return sum;
 }
 #endif
@@ -78,6 +75,14 @@ INLINE Shade shade_of(const floats *channels) {
 #endif
 }
 
+INLINE void put_means(Spot spot, Sum sum) {
+    if (SCALE > 1) FOR_EACH_CHANNEL(c) sum.at[c] /= at_least(sum.count, 1.0f);
+    const Shade shade = shade_of(sum.at);
+    FOR_EACH_PART(c) put_words(spot, LUMA + c, rounded(shade.at[c] * LEVEL_UNITS));
+    if (HAS_ALPHA) put_words(spot, ALPHA, rounded(sum.at[CHANNELS - 1] * LEVEL_UNITS));
+    put_words(spot, VALID, (sum.count > 0.0f) & 1);
+}
+
 INLINE void reduce_row(Video video, Canvas picture, int2 size) {
     const int y = get_global_id(1);
     int left = video.width, right = 0;
@@ -86,15 +91,15 @@ INLINE void reduce_row(Video video, Canvas picture, int2 size) {
         if (span.left < span.right) left = lesser(left, span.left), right = greater(right, span.right);
     }
     FOR_EACH_COLUMN(x, y < size.y ? size.x : 0) {
-        Sum sum = {{0}, 0};
-        if (LANES == 1 || !video.roi || ((x + LANES) * SCALE > left && x * SCALE < right))
-            sum = sum_of_squares(video, x, y);
-        if (SCALE > 1) FOR_EACH_CHANNEL(c) sum.at[c] /= at_least(sum.count, 1.0f);
+        if (!video.roi_is_new && ((x + LANES) * SCALE <= left || x * SCALE >= right)) continue;  // it is blank already
         const Spot spot = {picture, x + MARGIN, y + MARGIN};
-        const Shade shade = shade_of(sum.at);
-        FOR_EACH_PART(c) put_words(spot, LUMA + c, rounded(shade.at[c] * LEVEL_UNITS));
-        if (HAS_ALPHA) put_words(spot, ALPHA, rounded(sum.at[CHANNELS - 1] * LEVEL_UNITS));
-        put_words(spot, VALID, (sum.count > 0.0f) & 1);
+#if HAS_SHORTCUT
+        if (are_plain_squares(video, x, y)) {
+            put_means(spot, sum_of_plain_squares(video, x, y));
+            continue;
+        }
+#endif
+        put_means(spot, sum_of_squares(video, x, y));
     }
 }
 

@@ -29,6 +29,13 @@ INLINE size_t pixel_of(Spot spot) { return (size_t)spot.y * spot.canvas.width + 
         UNROLLED for (int field = first; field < (end); field++) \
             fetch_early(field_at((spot).canvas, field, (spot).x + 16, (spot).y + 1))
 
+// The same for every field, some rows down. Each tile asks for its share, so that the requests do not pile up.
+INLINE void fetch_all_below(Spot spot, int rows) {
+    const int share = FIELDS * LANES / 32, first = (uint)spot.x % 32 / LANES * share;
+    UNROLLED for (int field = 0; field < share; field++)
+        fetch_early(field_at(spot.canvas, first + field, spot.x & -32, spot.y + rows));
+}
+
 INLINE Shade shade_at(Spot spot, int field) {
     Shade shade;
     FOR_EACH_PART(c) shade.at[c] = level_at(spot, field + c);
@@ -83,12 +90,12 @@ INLINE Shade partly_relit(Shade shade, floats share, global const float *light) 
     return shade;
 }
 
-// A frame that carries, relights or restarts the scene works on a changed copy, which learning then keeps.
-INLINE bool is_rewritten(global const float *pose, global const float *light) {
-    return pose[IS_CARRIED] != 0.0f || light[IS_RELIT] != 0.0f || light[RESTARTS] != 0.0f;
+// A frame that carries the scene works on a copy, which learning then keeps. So does one that must leave no trace.
+INLINE bool works_on_copy(global const float *pose, global const float *light, bool learns) {
+    return pose[IS_CARRIED] != 0.0f || (light[IS_RELIT] != 0.0f && !learns);
 }
 
-#define CURRENT_SCENE(area) CANVAS(is_rewritten(pose, light) ? spare : scene, area, FIELDS)
+#define CURRENT_SCENE(area) CANVAS(works_on_copy(pose, light, steps->learns) ? spare : scene, area, FIELDS)
 #define CURRENT_PICTURE(area) CANVAS(pose[IS_WARPED] != 0.0f ? aligned : picture, area, PICTURE_FIELDS)
 
 INLINE truth is_active(global const uchar *cells, Spot spot) {

@@ -39,7 +39,7 @@ KERNEL(score_pixels) {
     if (pose[IS_WARPED] != 0.0f)
         FOR_EACH_COLUMN(x, size.x)
             warp_picture(raw_picture, (Spot){new_picture, x, y}, pose + MOTION, (int2)(span_x, span_y));
-    if (is_rewritten(pose, light))
+    if (pose[IS_CARRIED] != 0.0f || light[IS_RELIT] != 0.0f || light[RESTARTS] != 0.0f)
         FOR_EACH_COLUMN(x, size.x)
             rewrite_scene(old_scene, (Spot){new_scene, x, y}, (Spot){new_picture, x, y}, pose, light);
     const bool is_suspended = light[IS_SUSPENDED] != 0.0f;
