@@ -222,13 +222,11 @@ INLINE Raw load_raw(Video video, int frame, Tile tile) {
     const uint8 words = (uint8)(as_uint4((uchar16)(a.s0122, a.s3455, a.s6788, a.s9abb)),
                                 as_uint4((uchar16)(b.s4566, b.s7899, b.sabcc, b.sdeff)));
     FOR_EACH_CHANNEL(c) raw.at[c] = convert_lanes(uchar, words >> 8 * PLACE_IN_PIXEL(c));
-    return raw;
-#endif
-    const Eight low = load_eight_pixels(pixel);
-#if LANES == 8
-    FOR_EACH_CHANNEL(c) raw.at[c] = low.at[PLACE_IN_PIXEL(c)];
+#elif LANES == 8
+    const Eight eight = load_eight_pixels(pixel);
+    FOR_EACH_CHANNEL(c) raw.at[c] = eight.at[PLACE_IN_PIXEL(c)];
 #else
-    const Eight high = load_eight_pixels(pixel + 8 * CHANNELS);
+    const Eight low = load_eight_pixels(pixel), high = load_eight_pixels(pixel + 8 * CHANNELS);
     FOR_EACH_CHANNEL(c) raw.at[c] = (samples)(low.at[PLACE_IN_PIXEL(c)], high.at[PLACE_IN_PIXEL(c)]);
 #endif
 #endif

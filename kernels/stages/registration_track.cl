@@ -4,6 +4,7 @@
 #define SEARCH 24           // pixels each way; twice that for a moving camera, if the patch is not found
 #define LEAST_LIKENESS 0.6f
 #define FINE_SEARCH 8       // rows beyond this are tried in steps of two
+#define SPARSE (PATCH / 2)
 #define LEAST_TEXTURE 2.0f  // standard deviation, in levels
 #define FOR_EACH_SPOT(x, y) \
     for (int spot = MEMBER * LANES, x, y; x = (uint)spot % PATCH, y = (uint)spot / PATCH, y < PATCH; \
@@ -15,7 +16,8 @@ enum { OLD, NEW, ACROSS, DOWN, TERMS, HIDDEN = TERMS + TERMS * (TERMS + 1) / 2, 
 
 typedef struct {
     Canvas scene, picture;
-    int x, y;  // of its top left pixel
+    int x, y;             // of its top left pixel
+    local float *sparse;  // room for every other pixel of every other row
 } Patch;
 
 typedef struct {
@@ -107,16 +109,19 @@ INLINE float2 search(Patch patch, int field, float2 guess, int reach, local floa
     const int top = patch.y + (int)(greater(-1e4f, lesser(guess.y, 1e4f)) + 16384.5f) - 16384;
     const int first_column = greater(left - reach, 1), end_column = lesser(left + reach, picture.width - PATCH - 1);
     const int first_row = greater(top - reach, 1), end_row = lesser(top + reach, picture.height - PATCH - 1);
+    FOR_EACH_SHARE(i, SPARSE * SPARSE)
+        patch.sparse[i] = *field_at(patch.scene, field, patch.x + 2 * (i % SPARSE), patch.y + 2 * (i / SPARSE));
+    meet();
     floats least_cost = INFINITY;
     ints best = reach * 2 * reach + reach;  // places are counted from the top left of the search
     for (int row = first_row; row < end_row; row += row < top - FINE_SEARCH || row >= top + FINE_SEARCH ? 2 : 1)
         for (int column = first_column + MEMBER * LANES; column < end_column; column += MEMBERS * LANES) {
             floats sum = 0.0f, squares = 0.0f;
-            for (int y = 0; y < PATCH; y += 2) {
-                floats line = 0.0f, line_squares = 0.0f;
-                UNROLLED for (int x = 0; x < PATCH; x += 2) {
-                    const floats gap = to_floats(read_words(picture, PICTURE_LEVEL, column + x, row + y) -
-                                                 *field_at(patch.scene, field, patch.x + x, patch.y + y));
+            for (int y = 0; y < SPARSE; y++) {
+                floats line = -0.0f, line_squares = -0.0f;  // which a compiler need not add
+                global const short *levels = field_at(picture, PICTURE_LEVEL, column, row + 2 * y);
+                UNROLLED for (int x = 0; x < SPARSE; x++) {
+                    const floats gap = to_floats(load_lanes(short, levels + 2 * x)) - patch.sparse[y * SPARSE + x];
                     line += gap, line_squares += gap * gap;
                 }
                 sum += line, squares += line_squares;
@@ -166,12 +171,12 @@ INLINE Match follow(Patch patch, int recent, float2 guess, float2 lead, local fl
 }
 
 KERNEL(track_patches) {
-    local float tally[MOMENTS * TALLY_ROW];
+    local float tally[MOMENTS * TALLY_ROW], sparse[SPARSE * SPARSE];
     const int2 area = (int2)(width, height);
     const int row = get_group_id(1), column = get_group_id(0);
     const Patch patch = {CANVAS(scene, area, SCENE_FIELDS), CANVAS(picture, area, PICTURE_FIELDS),
                          left + (2 * column + 1) * (span_x - PATCH) / (2 * size.x),
-                         top + (2 * row + 1) * (span_y - PATCH) / (2 * size.y)};
+                         top + (2 * row + 1) * (span_y - PATCH) / (2 * size.y), sparse};
     const float2 middle = (float2)(patch.x, patch.y) + 0.5f * (PATCH - 1) - centre_of(patch.scene);
     global const float *kept = pose + POSE_VALUES;
     const float2 guess = moved_point(load_motion(kept + MOTION), middle) - middle;

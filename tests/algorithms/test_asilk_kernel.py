@@ -177,3 +177,19 @@ def test_so_it_does_through_ageing_motion_light_and_a_cut(device, downscale):
     video = Footage(encode(frames.clip(0, 255), np.uint8), None, [None] * len(frames))
     checked = LockStep(video, device, downscale=downscale).run([None])
     assert checked.events == {"IS_WARPED", "IS_CARRIED", "IS_LOST", "IS_RELIT", "RESTARTS", "IS_SUSPENDED"}
+
+
+@pytest.mark.parametrize("downscale", [2, 4])
+@pytest.mark.parametrize("region", [np.s_[:], np.s_[9:70, 37:150]])
+def test_so_it_does_for_an_old_model_in_new_light_even_when_frozen(device, downscale, region):
+    """A CPU has shortcuts for whole squares, for old and quiet cells, and for what lies outside a region."""
+    size = Grid(80, 200)
+    frames = Hills(size, grain=downscale).seen() + np.random.default_rng(0).normal(0, 1.5, (18, *size, 3))
+    frames[14:] *= 1.2
+    for time, frame in enumerate(frames[8:]):
+        frame[20:36, 60 + time : 80 + time] = 20, 30, 220
+    roi = np.zeros(size, np.uint8)
+    roi[region] = 1
+    video = Footage(encode(frames.clip(0, 255), np.uint8), None if roi.all() else roi, [None] * len(frames))
+    checked = LockStep(video, device, downscale=downscale).run([0.016] * 14 + [0.0, 0.016])
+    assert checked.events == {"IS_RELIT"}

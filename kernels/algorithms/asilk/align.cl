@@ -31,10 +31,15 @@ INLINE void warp_picture(Canvas picture, Spot target, global const float *motion
 // Mean colours are interpolated. The rest is taken from the nearest pixel, since neighbours' slots are unrelated.
 INLINE void carry_scene(Canvas scene, Spot target, global const float *motion) {
     const Landing landing = landing_of(target, motion);
-    for (int field = 0; field < FIELDS; field++) put_words(target, field, 0);
-    FOR_EACH_RUN(run, landing.x + ((landing.right > 0.5f) & 1), landing.y + ((landing.down > 0.5f) & 1), landing.inside)
-        for (int field = 0; field < FIELDS; field++)
-            put_words(target, field, run.holds ? read_words(scene, field, run.x, run.y) : words_at(target, field));
+    fetch_all_below(target, 1);
+    fetch_all_below((Spot){scene, (first_lane(landing.x) & -32) + target.x % 32, first_lane(landing.y)}, 3);
+    const ints columns = landing.x + ((landing.right > 0.5f) & 1), rows = landing.y + ((landing.down > 0.5f) & 1);
+    bool is_first = true;
+    FOR_EACH_RUN(run, columns, rows, landing.inside) {
+        copy_fields(target, (Spot){scene, run.x, run.y}, run.holds, !is_first);
+        is_first = false;
+    }
+    if (is_first) copy_fields(target, target, in_every_lane(false), false);
     const Taps across = taps_for(landing.right), down = taps_for(landing.down);
     FOR_EACH_RUN(run, landing.x, landing.y, landing.inside) {
         const truth whole = surrounds(scene, SEEN, run);
@@ -49,8 +54,7 @@ INLINE void rewrite_scene(Canvas scene, Spot target, Spot picture, global const 
     if (pose[IS_CARRIED] != 0.0f) {
         carry_scene(scene, target, pose + CARRY);
     } else if (light[RESTARTS] != 0.0f || scene.values != target.canvas.values) {
-        for (int field = 0; field < FIELDS; field++)
-            put_words(target, field, light[RESTARTS] != 0.0f ? (ints)0 : read_words(scene, field, target.x, target.y));
+        copy_fields(target, (Spot){scene, target.x, target.y}, in_every_lane(light[RESTARTS] == 0.0f), false);
     }
     if (light[IS_RELIT] == 0.0f) return;
     const floats old_luma = level_at(target, BACKGROUND);

@@ -133,8 +133,8 @@ KERNEL(learn_pixels) {
     const Step step = *steps;
     if (!IS_INNER_ROW(y, size) || light[IS_SUSPENDED] != 0.0f) return;
     const bool is_due = y % LAZY_FRAMES == light[PHASE];
-    for (int field = 0; from.values != to.values && field < FIELDS; field++)
-        FOR_EACH_COLUMN(x, size.x) write_words(to, field, x, y, read_words(from, field, x, y));
+    for (int field = 0; from.values != to.values && field < FIELDS; field++) FOR_EACH_COLUMN(x, size.x)
+        store_lanes(short, load_lanes(short, field_at(from, field, x, y)), field_at(to, field, x, y));
     FOR_EACH_COLUMN(x, size.x) {
         const Spot picture = {now, x, y}, spot = {to, x, y};
         const truth valid = words_at(picture, VALID) != 0, active = is_active(cells, spot);

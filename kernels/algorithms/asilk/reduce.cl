@@ -52,8 +52,8 @@ INLINE Sum sum_of_plain_squares(Video video, int x, int y) {
     ints sums[SCALE][CHANNELS] = {0};
     UNROLLED for (int part = 0; part < SCALE; part++) ROLLED for (int row = 0; row < SCALE / together; row++)
         UNROLLED for (int down = 0; down < together; down++) {
-            const Tile tile = whole_tile(video, x * SCALE + part * LANES, (y * (SCALE / together) + row) * together + down);
-            const Raw raw = load_raw(video, 0, tile);
+            const int line = (y * (SCALE / together) + row) * together + down;
+            const Raw raw = load_raw(video, 0, whole_tile(video, x * SCALE + part * LANES, line));
             FOR_EACH_CHANNEL(c) sums[part][c] += to_ints(raw.at[c]);
         }
     UNROLLED for (int count = SCALE / 2; count; count /= 2) UNROLLED for (int i = 0; i < SCALE / 2; i++)

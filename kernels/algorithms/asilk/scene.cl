@@ -36,6 +36,16 @@ INLINE void fetch_all_below(Spot spot, int rows) {
         fetch_early(field_at(spot.canvas, first + field, spot.x & -32, spot.y + rows));
 }
 
+// The other lanes of `to` are kept, or cleared.
+INLINE void copy_fields(Spot to, Spot from, truth copied, bool keeps) {
+    const shorts taken = to_shorts(copied ? (ints)-1 : (ints)0);
+    for (int field = 0; field < FIELDS; field++) {
+        global short *target = field_at(to.canvas, field, to.x, to.y);
+        const shorts kept = keeps ? load_lanes(short, target) & ~taken : (shorts)0;
+        store_lanes(short, (load_lanes(short, field_at(from.canvas, field, from.x, from.y)) & taken) | kept, target);
+    }
+}
+
 INLINE Shade shade_at(Spot spot, int field) {
     Shade shade;
     FOR_EACH_PART(c) shade.at[c] = level_at(spot, field + c);
