@@ -52,7 +52,7 @@ INLINE Kept load_slot(global const words *kept, Tile tile, int slot) {
 }
 
 INLINE void store_slot(global words *kept, Tile tile, int slot, Kept sample) {
-    FOR_EACH_WORD(word) KEPT(slot, word) = convert_lanes(WORD, sample.at[word]);
+    FOR_EACH_WORD(word) WHOLE(KEPT(slot, word)) = convert_lanes(WORD, sample.at[word]);
 }
 
 INLINE void fetch_slot(global const words *kept, Tile tile, int slot) {

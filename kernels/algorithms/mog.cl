@@ -15,7 +15,6 @@ typedef struct {
 #define FITNESS(mode) STANDING(mode, 1)
 #define MEAN(mode, c) GAUSSIAN(mode, c)
 #define VARIANCE(mode, c) GAUSSIAN(mode, CHANNELS + c)
-#define SET_WHERE(where, target, value) ((target) = (where) ? (floats)(value) : (target))
 
 INLINE truth is_spent(Mixture mixture, int mode) { return WEIGHT(mode) < FLT_EPSILON; }
 
@@ -81,15 +80,15 @@ INLINE Match learn(Mixture mixture, ints *modes, Pixels pixels, Step step) {
         if (any_lane(searching)) {
             const truth matches = searching & fits(mixture, mode, pixels.colour, step);
             const truth starts = searching & !matches & (is_spent(mixture, mode) | in_every_lane(mode == MIXTURES - 1));
-            SET_WHERE(searching, total, total + weight);
+            total = searching ? total + weight : total;
             if (any_lane(matches)) {
-                SET_WHERE(matches, total, total - weight);
+                total = matches ? total - weight : total;
                 pull_mode(mixture, mode, matches, pixels.colour, step);
                 const ints promoted = promote(mixture, mode, matches);
                 rank = matches ? promoted : rank;
             }
             if (any_lane(starts)) {
-                SET_WHERE(starts, total, total + (step.new_weight - weight));
+                total = starts ? total + (step.new_weight - weight) : total;
                 start_mode(mixture, mode, starts, pixels.colour, step);
                 rank = starts ? (ints)mode : rank;
                 *modes = (starts & (*modes <= mode)) ? (ints)(mode + 1) : *modes;
@@ -97,7 +96,7 @@ INLINE Match learn(Mixture mixture, ints *modes, Pixels pixels, Step step) {
             matched |= matches;
             searching &= !(matches | starts);
         }
-        SET_WHERE(matched, total, total + WEIGHT(mode));
+        total = matched ? total + WEIGHT(mode) : total;
     }
     const Match match = {rank, pixels.judged ? 1.0f / total : (floats)1.0f};
     return match;

@@ -29,8 +29,8 @@ INLINE Gaussian gaussian_of(Mixture mixture, int mode) {
 }
 
 INLINE void store_gaussian(Mixture mixture, int mode, Gaussian gaussian) {
-    FOR_EACH_CHANNEL(c) GAUSSIAN(mode, c) = gaussian.mean.at[c];
-    VARIANCE(mode) = gaussian.variance;
+    FOR_EACH_CHANNEL(c) WHOLE(GAUSSIAN(mode, c)) = gaussian.mean.at[c];
+    WHOLE(VARIANCE(mode)) = gaussian.variance;
 }
 
 INLINE Gaussian either(truth first, Gaussian a, Gaussian b) {
@@ -123,12 +123,12 @@ INLINE Verdict match_and_age(Mixture mixture, ints modes, Pixels pixels, Step st
             store_gaussian(mixture, mode, either(matches, pulled(gaussian, step, weight, fit), gaussian));
         }
         const floats kept = prune(&survivors, live, weight, step);
-        WEIGHT(mode) = live ? kept : WEIGHT(mode);
+        SET_WHERE(live, WEIGHT(mode), kept);
         for (int rank = mode; rank > 0 && any_lane(matches); rank--) matches = overtake(mixture, rank, matches, weight);
     }
     const floats normaliser = normaliser_of(survivors.total);
     for (int mode = 0; mode < visited; mode++)
-        WEIGHT(mode) = (pixels.judged & (mode < survivors.modes)) ? WEIGHT(mode) * normaliser : WEIGHT(mode);
+        SET_WHERE(pixels.judged & (mode < survivors.modes), WEIGHT(mode), WEIGHT(mode) * normaliser);
     const Verdict verdict = {survivors.modes, background, unmatched};
     return verdict;
 }
@@ -157,8 +157,8 @@ INLINE ints add_mode(Mixture mixture, ints modes, truth where, Colour colour, St
         const floats aged = (where & (used < modes)) ? WEIGHT(used) * (1.0f - step.rate) : WEIGHT(used);
         WEIGHT(used) = fresh ? (floats)(used == 0 ? 1.0f : step.rate) : aged;
         if (!any_lane(fresh)) continue;
-        FOR_EACH_CHANNEL(c) GAUSSIAN(used, c) = fresh ? colour.at[c] : GAUSSIAN(used, c);
-        VARIANCE(used) = fresh ? (floats)step.initial_variance : VARIANCE(used);
+        FOR_EACH_CHANNEL(c) SET_WHERE(fresh, GAUSSIAN(used, c), colour.at[c]);
+        SET_WHERE(fresh, VARIANCE(used), step.initial_variance);
     }
     truth rising = 0;
     for (int rank = used - 1; rank > 0; rank--)

@@ -41,10 +41,10 @@ INLINE truth admit(Set set, Vector sample, truth judged, truth outside, Step ste
         const floats pull = step.box / (aged + step.box);
         FOR_EACH_FEATURE(f) {
             const floats old = FEATURE(slot, f);
-            FEATURE(slot, f) = is_new ? sample.at[f] : grows ? old + pull * (sample.at[f] - old) : old;
+            WHOLE(FEATURE(slot, f)) = is_new ? sample.at[f] : grows ? old + pull * (sample.at[f] - old) : old;
         }
         BOX(slot) = is_new ? (floats)step.box : grows ? aged + step.box : aged;
-        WEIGHT(slot) = is_new ? (floats)0.0f : WEIGHT(slot);
+        SET_WHERE(is_new, WEIGHT(slot), 0.0f);
     }
     return changed;
 }
@@ -68,7 +68,7 @@ KERNEL(subtract) {
             const truth changed = admit(set, sample, pixels.judged, remoteness > surface, step);
             if (!any_lane(changed)) continue;
             const floats new_boundary = solve(set, changed, step.iterations);
-            boundaries[tile.index] = changed ? new_boundary : boundary;
+            WHOLE(boundaries[tile.index]) = changed ? new_boundary : boundary;
         }
     }
 }

@@ -48,7 +48,7 @@ INLINE void make_feasible(Set set, truth where, floats stretch) {
     const floats share = lacking > LEAST_WEIGHT ? lacking / greater(room, lacking) : (floats)0.0f;
     FOR_EACH_SLOT(slot) {
         const floats box = BOX(slot) * stretch, weight = lesser(WEIGHT(slot), box);
-        WEIGHT(slot) = where ? weight + share * (box - weight) : WEIGHT(slot);
+        SET_WHERE(where, WEIGHT(slot), weight + share * (box - weight));
     }
 }
 
@@ -116,8 +116,8 @@ INLINE floats settle(Set set, truth where, floats stretch) {
         free_weight += counted;
         free_remoteness += counted * REMOTENESS(slot);
         least = stays ? lesser(least, REMOTENESS(slot)) : least;
-        WEIGHT(slot) = (where & !stays) ? (floats)0.0f : weight;
-        BOX(slot) = (where & !stays) ? (floats)0.0f : BOX(slot);
+        WHOLE(WEIGHT(slot)) = (where & !stays) ? (floats)0.0f : weight;
+        SET_WHERE(where & !stays, BOX(slot), 0.0f);
     }
     const floats boundary = free_weight > 0.0f ? free_remoteness / free_weight : least;
     return greater(boundary, (floats)0.0f);

@@ -24,6 +24,10 @@
 #endif
 #endif
 
+#if LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+#define POCL_WITH_AVX2
+#endif
+
 typedef WIDE(float) floats;
 typedef WIDE(int) ints;
 typedef WIDE(uint) uints;
@@ -60,7 +64,7 @@ typedef short Halves __attribute__((vector_size(4 * LANES)));
 #define bits_as(type, value) JOIN(as_, WIDE(type))(value)
 
 // For values that fit. AVX2 has no instruction that drops the upper bytes, but saturates quickly.
-#if LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+#ifdef POCL_WITH_AVX2
 INLINE shorts to_shorts(ints value) { return __builtin_ia32_packssdw128(value.lo, value.hi); }
 INLINE uchars to_uchars(ints value) {
     return __builtin_astype(__builtin_ia32_packuswb128(to_shorts(value), to_shorts(value)), uchar16).lo;
@@ -95,10 +99,18 @@ INLINE uchars to_uchars(ints value) {
 #define lesser(a, b) ((b) < (a) ? (b) : (a))
 #define greater(a, b) ((a) < (b) ? (b) : (a))
 
+// For a store that may leave some lanes as they were. LLVM would mask it, which takes AMD's cores ten times as long.
+#ifdef POCL_WITH_AVX2
+#define WHOLE(target) (*(volatile __typeof__(target) *)&(target))
+#else
+#define WHOLE(target) (target)
+#endif
+#define SET_WHERE(where, target, value) (WHOLE(target) = (where) ? (floats)(value) : (target))
+
 INLINE void swap_where(truth where, global floats *a, global floats *b) {
-    const floats old_a = *a, old_b = *b;
-    *a = where ? old_b : old_a;
-    *b = where ? old_a : old_b;
+    const floats old_a = *a;
+    SET_WHERE(where, *a, *b);
+    SET_WHERE(where, *b, old_a);
 }
 
 // Bit n is set where lane n holds.
@@ -129,7 +141,7 @@ INLINE truth in_every_lane(bool holds) { return (ints)(holds ? 1 : 0) != 0; }
 INLINE ints dot_of_halves(ints a, ints b) {
 #if LANES == 16 && defined(ON_POCL) && defined(__AVX512BW__)
     return __builtin_ia32_pmaddwd512(__builtin_astype(a, Halves), __builtin_astype(b, Halves));
-#elif LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+#elif defined(POCL_WITH_AVX2)
     return __builtin_ia32_pmaddwd256(as_short16(a), as_short16(b));
 #else
     return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);

@@ -12,7 +12,7 @@ INLINE floats least(floats a, floats b) { return lesser(a, b); }
 INLINE floats most(floats a, floats b) { return greater(a, b); }
 // For magnitudes under 2^22.
 INLINE ints rounded(floats x) {
-#if LANES == 8 && defined(ON_POCL) && defined(__AVX2__)
+#ifdef POCL_WITH_AVX2
     return __builtin_ia32_cvtps2dq256(x);
 #else
     return bits_as(int, x + 0x1.8p23f) - 0x4b400000;
