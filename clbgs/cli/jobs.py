@@ -1,6 +1,7 @@
 """What `run` and `events` share: their options, signals and archives."""
 
 import signal
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from clbgs.video.outputs.destinations import Destinations, places_of
 from clbgs.video.outputs.files import writing
 from clbgs.video.selection import Selection
 from clbgs.video.sources.source import Source
+
+tqdm.set_lock(threading.RLock())  # its own would start a second Python
 
 FILE: dict[str, Any] = {"type": file_path, "metavar": "FILE"}
 _NAME: dict[str, Any] = {"type": word, "metavar": "NAME"}

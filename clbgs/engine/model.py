@@ -189,6 +189,7 @@ class Model:
 
     def _built(self, program: Program, decoding: Decoding) -> cl.Program:
         if (program, decoding) not in self.programs:
-            inputs = build_inputs(program, self.design, self.format, decoding)
+            unscaled = [("SAMPLES_ARE_LEVELS", 1)] * (self._levels == (0, 1))
+            inputs = build_inputs(program, self.design, self.format, (*decoding, *unscaled))
             self.programs[program, decoding] = self.runtime.build(*inputs)
         return self.programs[program, decoding]

@@ -1,27 +1,18 @@
 """The [video] extra's libraries. Modules import without them, and call `require_video` before they use them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from clbgs.errors import error
 
-__all__ = ["av", "require_video", "tifffile"]
+__all__ = ["av", "require_video"]
 
-
-def _optional(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError:
-        return None
-
-
-if TYPE_CHECKING:
+if TYPE_CHECKING or find_spec("av"):
     import av
-    import tifffile
 else:
-    av, tifffile = _optional("av"), _optional("tifffile")
+    av = None
 
 
-def require_video(purpose: str, library: object = av) -> None:
-    if library is None:
+def require_video(purpose: str, library: str = "av") -> None:
+    if find_spec(library) is None:
         raise error(f"{purpose} needs clbgs's [video] extra. Install it, or its libraries: pip install av tifffile")

@@ -48,6 +48,7 @@ class Watching:
     outlasts_outages = True
     _finder: EventFinder | None = field(default=None, init=False)
     _mask: Array | None = field(default=None, init=False)  # fetched only for a region
+    _age: int = field(default=0, init=False)  # the model's, since asking waits for the device
     _is_flushed: bool = field(default=True, init=False)
 
     def prepare(self, frame: SourceFrame) -> Array | av.VideoFrame:
@@ -61,14 +62,15 @@ class Watching:
         if self._finder is None:
             watched = watched_mask(self.roi, self.ignore, frame.size)
             self._finder = EventFinder(frame.size, self.rules, watched)
+            self._age = self.subtractor.getModelAge()
             self._mask = None if watched is None else np.empty(frame.size, np.uint8)
         finder, subtractor, objects, restarted = self._finder, self.subtractor, None, False
         if not frame.damaged:  # the model would learn the damage
-            age = subtractor.getModelAge()
             objects = subtractor.detect(
                 self.prepare(frame), self.learning_rate, minArea=finder.smallest, fgmask=self._mask
             )
-            if age == 0 or subtractor.getModelAge() < age:
+            age, self._age = self._age, subtractor.getModelAge()
+            if age == 0 or self._age < age:
                 objects, restarted = None, age > 0
                 finder.forget_objects()
         light = to_8_bits(frame.brightness_samples(), subtractor.valueRange).astype(np.float32) if objects else _UNLIT

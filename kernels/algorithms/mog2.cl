@@ -267,8 +267,8 @@ INLINE bool subtract_quiet_tile(Mixture mixture, global uchars *mode_counts, Vid
     const Pixels pixels = load_pixels(unmasked(video), frame, tile);
     const Fit fit = fit_to(gaussian_of(mixture, 0), pixels.colour, step);
     const ints modes = to_ints(mode_counts[tile.index]);
-    const truth quiet = pixels.judged & (modes > 0) & (modes <= USUAL_MODES) & fit.matches & fit.is_near;
-    if (any_lane(!quiet) || step.background_ratio <= 0.0f) {
+    const bool is_usual = !any_lane((modes == 0) | (modes > USUAL_MODES)) && step.background_ratio > 0.0f;
+    if (!is_usual || any_lane(!(pixels.judged & fit.matches & fit.is_near))) {
         UNROLLED for (int mode = 1; mode < USUAL_MODES; mode++)
             fetch_gaussian(mixture, any_lane(mode < modes) ? mode : 0);
         return false;

@@ -8,11 +8,17 @@ typedef WIDE(SAMPLE) samples;
 #define FOREGROUND 255
 #define FOR_EACH_CHANNEL(c) UNROLLED for (int c = 0; c < CHANNELS; c++)
 
+#ifdef SAMPLES_ARE_LEVELS
+#define BLACK_AND_GAIN 0.0f, 1.0f
+#else
+#define BLACK_AND_GAIN call->black, call->gain
+#endif
+
 // Made of the arguments of a launch that takes video. `roi` and `known` may be null.
 #define FIRST_IN(buffer) (buffer + call->skipped_samples + call->strides.first)
 #define VIDEO                                                                                                  \
-    {FIRST_IN(frames), roi, known, output + call->skipped_output, call->width, call->height, call->black,      \
-     call->gain, call->roi_is_new, call->strides, FIRST_IN(u_samples), FIRST_IN(v_samples)}
+    {FIRST_IN(frames), roi, known, output + call->skipped_output, call->width, call->height, BLACK_AND_GAIN,   \
+     call->roi_is_new, call->strides, FIRST_IN(u_samples), FIRST_IN(v_samples)}
 
 typedef struct {
     global const SAMPLE *frames;
@@ -142,7 +148,8 @@ INLINE uchars decoded_level(ints sum) {
 INLINE Raw load_raw(Video video, int frame, Tile tile) {
     global const uchar *row = frame_row_at(video, frame, tile.y);
     const uchars luma = tile.pixels == LANES ? load_lanes(uchar, row + tile.x) : load_one_by_one(row, tile, 0, 1);
-    const ints grey = greater(to_ints(luma) - YUV_BLACK, (ints)0) * YUV_GAIN + (1 << (YUV_FRACTION_BITS - 1));
+    const int offset = (1 << (YUV_FRACTION_BITS - 1)) - YUV_BLACK * YUV_GAIN;
+    const ints grey = greater(to_ints(luma), (ints)YUV_BLACK) * YUV_GAIN + offset;
     global const uchar *u_row = chroma_row_at(video, 0, frame, tile.y);
     global const uchar *v_row = CHROMA_STEP == 2 ? u_row : chroma_row_at(video, 1, frame, tile.y);
     const ints u = load_u_or_v(u_row, tile, V_COMES_FIRST);

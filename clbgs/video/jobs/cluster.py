@@ -4,11 +4,11 @@ import logging
 import math
 import time
 import uuid
-from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
+lazy from asyncio import CancelledError
 
 from clbgs.errors import error
 from clbgs.video.jobs.archive import Outcome, Task, perform

@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+lazy import tifffile
 
 from clbgs.errors import FileError
 from clbgs.support.arrays import Array
-from clbgs.video.extra import require_video, tifffile
+from clbgs.video.extra import require_video
 from clbgs.video.sources.image_files import decode_image, map_file, to_bgr
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -105,7 +106,7 @@ class Tiff:
 
 @contextmanager
 def open_tiff(path: Path) -> Iterator[Tiff]:
-    require_video(f"Reading {path.name}", tifffile)
+    require_video(f"Reading {path.name}", "tifffile")
     with _explaining(path, "it is cut short, damaged or not a TIFF"):
         file = tifffile.TiffFile(path)
     with file:
