@@ -13,6 +13,7 @@ ODDS_OFFSET = 10
 # Log odds by which learning doubts the judge. Going on where it is unsure dissolves a false patch, before the model
 # that is frozen under the patch comes to bear it out.
 CAUTION = 1.2
+GLIMPSE = 8  # frames
 
 JUDGE = (
     Layer(2, 16),
@@ -93,6 +94,7 @@ class Step(NamedTuple):
     keenness: float = 1.0  # a factor on differences
     bias: float = 0.0  # added to the log odds
     caution: float = 0.0  # taken from them for learning
+    glimpse: float = 0.0  # ground that was learned for fewer frames yields to what stands still on it
     fineness: float = 0.0  # log2 of the frame's pixels to a working pixel's side
     shadow_label: int = -1  # negative when shadows are not marked
     darkest_shadow: float = 0.35

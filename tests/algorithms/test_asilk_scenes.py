@@ -89,12 +89,25 @@ def test_hold_frames_or_a_rate_shortens_the_hold(parameters, rate):
 @pytest.mark.parametrize("stay", [1, 500])
 @pytest.mark.parametrize(("view", "colour"), [(TEXTURE, RED), (town(64, 64), 20), (town(64, 64), 230)])
 def test_a_ghost_is_gone_within_15_frames_and_from_the_background_image_too(view, colour, stay, request):
-    falls_short(request, (colour, stay) == (230, 1), "among plain walls, some of the ghost lingers")
+    falls_short(request, (colour, stay) == (230, 1), "among plain walls, a trace stays in the background image")
     camera = Camera(painted(view, colour), stay)
     assert abs(camera.subtractor.getBackgroundImage() - view)[OBJECT].mean() > 50
     camera.watch(view, 14)
     assert abs(camera.subtractor.getBackgroundImage() - view)[OBJECT].mean() < 3
     assert not camera.watch(view, 15).any()
+
+
+@pytest.mark.parametrize("stay", [1, 3])
+def test_a_box_that_was_hidden_in_the_first_frames_is_background_within_15(stay):
+    """By its looks it is an object that was put down."""
+    masks = Camera(TEXTURE, stay).watch(painted(TEXTURE), 40)
+    assert share(masks[1][OBJECT]) > 0.9
+    assert not masks[15:].any()
+
+
+@pytest.mark.parametrize(("settling", "rate"), [(8, -1), (1, 0.001)])
+def test_but_it_is_held_if_the_ground_was_seen_for_8_frames_or_the_rate_is_given(settling, rate):
+    assert_finds_only_the_object(Camera(TEXTURE, settling).watch(painted(TEXTURE), 200, learningRate=rate)[-1])
 
 
 @pytest.mark.parametrize("gain", [1.4, 0.7])

@@ -6,7 +6,7 @@ from clbgs.algorithms.judged.design import asilk_design, working_scale
 from clbgs.algorithms.judged.migration import FROM_VERSION_1
 from clbgs.algorithms.judged.weights import shipped_judge
 from clbgs.declarations.algorithm import Algorithm, Counters, Turn
-from clbgs.declarations.asilk import CAUTION, Step
+from clbgs.declarations.asilk import CAUTION, GLIMPSE, Step
 from clbgs.declarations.design import Design, Hardware
 from clbgs.stages.network import Network
 from clbgs.stages.registration import Following
@@ -59,6 +59,7 @@ class Asilk(Algorithm):
             keenness=settings.sensitivity**0.7,
             bias=math.log(settings.sensitivity),
             caution=CAUTION,
+            glimpse=GLIMPSE if rate is None else 0,
             fineness=math.log2(self.scale),
             shadow_label=settings.shadowValue if settings.detectShadows else -1,
             darkest_shadow=settings.shadowThreshold,

@@ -44,10 +44,14 @@ def learn(sight: Sight, odds: Array, active: Array, light: Array, step: Step) ->
         new[field] = AGE_UNITS * np.where(fresh, step.first_age, np.minimum(old[field] / AGE_UNITS + gained, _OLDEST))
 
     covered, held = (belief > 0.5) & ~fresh, old[Field.HELD_HIGH].astype(int) * 2**15 + old[Field.HELD_LOW]
-    adopts = fresh | (covered & (held >= step.hold))
     new[[Field.HELD_HIGH, Field.HELD_LOW]] = np.divmod(
-        np.where(covered, (held + 1) * ~adopts, (held - 4).clip(0)), 2**15
+        np.where(covered, (held + 1) * (held < step.hold), (held - 4).clip(0)), 2**15
     )
+    to_background, to_previous = sight.distance_to(Field.BACKGROUND), sight.distance_to(Field.PREVIOUS)
+    is_new_ground = (nearby < 0.04) & (to_background > np.maximum(2.5 * to_previous, 4 * sight.spread))
+    contests = covered & (seen < step.glimpse) & (4 * to_previous < to_background + 30)
+    settled = (old[Field.SETTLED] + np.where(is_new_ground | contests, 1, -2)).clip(0)
+    adopts = fresh | (covered & (held >= step.hold)) | (contests & (settled >= np.maximum(6, seen**2)))
 
     weights, cap = sight.weights * (1 - rate(0.004, youth / 4)), rate(0.02, youth / 4)
     gaps = np.where(weights > 0, sight.gaps, 1e9**0.5)
@@ -62,10 +66,7 @@ def learn(sight: Sight, odds: Array, active: Array, light: Array, step: Step) ->
             is_new + joins * np.minimum(2 * cap / (weights[slot] + cap + 1e-30), 0.5),
         )
 
-    to_background, to_previous = sight.distance_to(Field.BACKGROUND), sight.distance_to(Field.PREVIOUS)
-    settling = (nearby < 0.04) & (to_background > np.maximum(2.5 * to_previous, 4 * sight.spread))
-    settled = (old[Field.SETTLED] + np.where(settling, 1, -2)).clip(0)
-    replaces = adopts | (settled >= 6)
+    replaces = adopts | (is_new_ground & (settled >= 6))
     mean_rate = np.where(replaces, 1, rate(0.02, frames / (old[Field.AVERAGED] / AGE_UNITS + frames)))
     pull(Field.BACKGROUND, sight.shade, mean_rate)
     pull(Field.OPACITY, sight.picture[Channel.ALPHA] / LEVEL_UNITS, mean_rate)

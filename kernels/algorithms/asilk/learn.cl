@@ -4,6 +4,7 @@
 #define MATURE 30.0f       // frames after which a quiet pixel may learn lazily
 #define OLDEST 2000.0f
 #define SETTLING_FRAMES 6  // after which a colour that stays, and is no object, replaces the background
+#define YOUNG_NOISE 30.0f  // leeway for ground that has not learned its own noise yet
 
 typedef struct {
     Spot scene;
@@ -81,20 +82,24 @@ INLINE void learn_spot(Lesson lesson, Spot picture, Step step, floats belief, fl
     const Shade shade = shade_at(picture, LUMA);
     const floats seen = value_at(scene, SEEN, AGE_UNITS), spread = spread_at(scene);
     const truth fresh = seen == 0.0f, covered = (belief > 0.5f) & !fresh;
-    const truth adopts = outstays(lesson, covered, step.hold) | fresh;
     const floats doubt = at_least(1.0f - 2.0f * belief_nearby, 0.0f), licence = doubt * doubt;
     const floats youth = frames / (seen + frames), pace = frames * step.pace;
     const floats to_background = distance_between(shade, shade_at(scene, BACKGROUND));
     const floats to_previous = distance_between(shade, shade_at(scene, PREVIOUS));
     const floats share = licence * at_most(most(0.02f * pace, 0.25f * youth), 0.5f);
     const floats decay = licence * at_most(most(0.004f * pace, 0.25f * youth), 0.5f);
-    const floats to_slot = learn_slots(lesson, shade, spread, share, decay, adopts);
 
-    // A ghost, or new light.
-    const truth settling =
+    // A ghost, or new light. Ground that was only glimpsed may itself have been an object. What that uncovers can look
+    // like an object too, and only time tells, so there the judge is overruled.
+    const truth is_new_ground =
         (belief_nearby < 0.04f) & (2.5f * to_previous < to_background) & (to_background > 4.0f * spread);
-    const ints settled = settling ? words_at(scene, SETTLED) + 1 : greater(words_at(scene, SETTLED) - 2, (ints)0);
-    const truth replaces = adopts | (settled >= SETTLING_FRAMES);
+    const truth contests = covered & (seen < step.glimpse) & (4.0f * to_previous < to_background + YOUNG_NOISE);
+    const ints settled = greater(words_at(scene, SETTLED) + ((is_new_ground | contests) ? (ints)1 : (ints)-2), (ints)0);
+    const truth has_settled = settled >= SETTLING_FRAMES;
+    const truth outlasts = contests & has_settled & (to_floats(settled) >= seen * seen);
+    const truth adopts = outstays(lesson, covered, step.hold) | outlasts | fresh;
+    const truth replaces = adopts | (is_new_ground & has_settled);
+    const floats to_slot = learn_slots(lesson, shade, spread, share, decay, adopts);
     const floats averaged = value_at(scene, AVERAGED, AGE_UNITS);
     const floats rate =
         replaces ? ALL(1.0f) : licence * at_most(most(0.02f * pace, frames / (averaged + frames)), 0.5f);
