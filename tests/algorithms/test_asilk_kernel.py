@@ -4,7 +4,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from footage import Footage, encode, footage, rates
+from footage import Footage, encode, footage, palette_video, rates
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from views import Hills
@@ -193,3 +193,9 @@ def test_so_it_does_for_an_old_model_in_new_light_even_when_frozen(device, downs
     video = Footage(encode(frames.clip(0, 255), np.uint8), None if roi.all() else roi, [None] * len(frames))
     checked = LockStep(video, device, downscale=downscale).run([0.016] * 14 + [0.0, 0.016])
     assert checked.events == {"IS_RELIT"}
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_so_it_does_for_deep_frames_at_a_reduced_scale(device, dtype):
+    frames = encode(palette_video(0, 4, (9, 75), channels=1, unrest=0.05), dtype)
+    LockStep(Footage(frames, None, [None] * len(frames)), device, downscale=2).run([None])

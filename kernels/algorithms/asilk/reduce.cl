@@ -15,30 +15,32 @@ INLINE Sum sum_down(Video video, int x, int top) {
     return sum;
 }
 
-// Adds the lanes of the `part`th tile of the frame to those of the working pixels that they lie in.
-INLINE floats folded(floats sum, floats columns, int part) {
-#if LANES == 1 || SCALE == 1
-    return sum + columns;
-#else
-    UNROLLED for (int lane = 0; lane < LANES; lane++)
-        LANE(float, sum, (uint)(part * LANES + lane) / SCALE) += LANE(float, columns, lane);
-    return sum;
-#endif
+#define ADDS_IN_PAIRS (LANES > 1 && (SCALE & (SCALE - 1)) == 0 && SCALE <= 16)
+#if ADDS_IN_PAIRS
+// At the usual scales a CPU adds neighbours in pairs, which is a few shuffles.
+INLINE floats paired(floats left, floats right) {
+    return (floats)(left.even, right.even) + (floats)(left.odd, right.odd);
+}
+
+INLINE Sum sum_across(Sum *sums) {
+    UNROLLED for (int count = SCALE / 2; count; count /= 2) UNROLLED for (int i = 0; i < SCALE / 2; i++) {
+        if (i >= count) continue;
+        FOR_EACH_CHANNEL(c) sums[i].at[c] = paired(sums[2 * i].at[c], sums[2 * i + 1].at[c]);
+        sums[i].count = paired(sums[2 * i].count, sums[2 * i + 1].count);
+    }
+    return sums[0];
 }
 
 INLINE Sum sum_of_squares(Video video, int x, int y) {
-    Sum sum = {{0}, 0};
-    for (int part = 0; part < SCALE && x * SCALE + part * LANES < video.width; part++) {
-        const Sum columns = sum_down(video, x * SCALE + part * LANES, y * SCALE);
-        FOR_EACH_CHANNEL(c) sum.at[c] = folded(sum.at[c], columns.at[c], part);
-        sum.count = folded(sum.count, columns.count, part);
+    Sum sums[SCALE];
+    for (int part = 0; part < SCALE; part++) {
+        const int left = x * SCALE + part * LANES;
+        sums[part] = left < video.width ? sum_down(video, left, y * SCALE) : (Sum){{0}, 0};
     }
-    return sum;
+    return sum_across(sums);
 }
 
-// On a CPU, whole squares of plain bytes are summed as integers, and neighbours in pairs, which is a few shuffles.
-#define HAS_SHORTCUT (LANES > 1 && SAMPLE_MAX == 255 && (SCALE & (SCALE - 1)) == 0 && SCALE <= 16)
-#if HAS_SHORTCUT
+// Whole squares of bytes, with nothing to clip or leave out.
 INLINE bool are_plain_squares(Video video, int x, int y) {
     if (video.black != 0.0f || video.gain != 1.0f) return false;
     if ((x + LANES) * SCALE > video.width || (y + 1) * SCALE > video.height) return false;
@@ -49,20 +51,34 @@ INLINE bool are_plain_squares(Video video, int x, int y) {
 
 INLINE Sum sum_of_plain_squares(Video video, int x, int y) {
     const int together = lesser(SCALE, 2);  // rows, so that the work on chroma that they share is done once
-    ints sums[SCALE][CHANNELS] = {0};
-    UNROLLED for (int part = 0; part < SCALE; part++) ROLLED for (int row = 0; row < SCALE / together; row++)
-        UNROLLED for (int down = 0; down < together; down++) {
+    Sum sums[SCALE];
+    UNROLLED for (int part = 0; part < SCALE; part++) {
+        ints columns[CHANNELS] = {0};
+        ROLLED for (int row = 0; row < SCALE / together; row++) UNROLLED for (int down = 0; down < together; down++) {
             const int line = (y * (SCALE / together) + row) * together + down;
             const Raw raw = load_raw(video, 0, whole_tile(video, x * SCALE + part * LANES, line));
-            FOR_EACH_CHANNEL(c) sums[part][c] += to_ints(raw.at[c]);
+            FOR_EACH_CHANNEL(c) columns[c] += to_ints(raw.at[c]);
         }
-    UNROLLED for (int count = SCALE / 2; count; count /= 2) UNROLLED for (int i = 0; i < SCALE / 2; i++)
-        if (i < count) FOR_EACH_CHANNEL(c) {
-            const ints left = sums[2 * i][c], right = sums[2 * i + 1][c];
-            sums[i][c] = (ints)(left.even, right.even) + (ints)(left.odd, right.odd);
-        }
-    Sum sum = {{0}, ALL(SCALE * SCALE)};
-    FOR_EACH_CHANNEL(c) sum.at[c] = to_floats(sums[0][c]);
+        FOR_EACH_CHANNEL(c) sums[part].at[c] = to_floats(columns[c]);
+        sums[part].count = SCALE;
+    }
+    return sum_across(sums);
+}
+#else
+// Adds the lanes of the `part`th tile of the frame to those of the working pixels that they lie in.
+INLINE floats folded(floats sum, floats columns, int part) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        LANE(float, sum, LANES == 1 ? 0 : (uint)(part * LANES + lane) / SCALE) += LANE(float, columns, lane);
+    return sum;
+}
+
+INLINE Sum sum_of_squares(Video video, int x, int y) {
+    Sum sum = {{0}, 0};
+    for (int part = 0; part < SCALE && x * SCALE + part * LANES < video.width; part++) {
+        const Sum columns = sum_down(video, x * SCALE + part * LANES, y * SCALE);
+        FOR_EACH_CHANNEL(c) sum.at[c] = folded(sum.at[c], columns.at[c], part);
+        sum.count = folded(sum.count, columns.count, part);
+    }
     return sum;
 }
 #endif
@@ -93,7 +109,7 @@ INLINE void reduce_row(Video video, Canvas picture, int2 size) {
     FOR_EACH_COLUMN(x, y < size.y ? size.x : 0) {
         if (!video.roi_is_new && ((x + LANES) * SCALE <= left || x * SCALE >= right)) continue;  // it is blank already
         const Spot spot = {picture, x + MARGIN, y + MARGIN};
-#if HAS_SHORTCUT
+#if ADDS_IN_PAIRS && SAMPLE_MAX == 255
         if (are_plain_squares(video, x, y)) {
             put_means(spot, sum_of_plain_squares(video, x, y));
             continue;
