@@ -99,7 +99,7 @@ INLINE uchars to_uchars(ints value) {
 #define lesser(a, b) ((b) < (a) ? (b) : (a))
 #define greater(a, b) ((a) < (b) ? (b) : (a))
 
-// For a store that may leave some lanes as they were. LLVM would mask it, which takes AMD's cores ten times as long.
+// For a store that may leave some lanes as they were. LLVM would mask it, which is slow on AMD's cores.
 #ifdef POCL_WITH_AVX2
 #define WHOLE(target) (*(volatile __typeof__(target) *)&(target))
 #else
