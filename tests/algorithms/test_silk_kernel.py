@@ -32,7 +32,10 @@ def expansions_in(subtractor):
 
 @pytest.mark.filterwarnings("ignore:.*will come to mark")
 @given(
-    video=footage(length=50), learning=constants, slots=st.sampled_from([3, 20]), threshold=st.sampled_from([0.05, 0.4])
+    video=footage(length=50),
+    learning=constants,
+    slots=st.sampled_from([3, 20]),
+    threshold=st.sampled_from([0.05, 0.37]),  # not C (1 - tau), which one equal sample scores exactly
 )
 def test_each_frame_moves_the_state_as_the_oracle_does(device, video, learning, slots, threshold):
     subtractor = video.subtractor(
