@@ -223,7 +223,7 @@ INLINE Raw load_raw(Video video, int frame, Tile tile) {
         FOR_EACH_CHANNEL(c) raw.at[c] = spilled[PLACE_IN_PIXEL(c)];
         return raw;
     }
-#if LANES == 8 && CHANNELS == 3 && SAMPLE_MAX == 255
+#if defined(POCL_WITH_AVX2) && CHANNELS == 3 && SAMPLE_MAX == 255  // Intel's compiler crashes on this
     // With a word for each pixel, a channel is a shift away from the integers that most callers want.
     const uchar16 a = load_vector(uchar, 16, pixel), b = load_vector(uchar, 16, pixel + 8);
     const uint8 words = (uint8)(as_uint4((uchar16)(a.s0122, a.s3455, a.s6788, a.s9abb)),
