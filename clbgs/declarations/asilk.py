@@ -45,7 +45,7 @@ class Field(IntEnum):
     HABIT = SPREAD + 4  # its running mean
     SEEN = SPREAD + 5  # frames learned; 0 for unknown ground
     AVERAGED = SPREAD + 6  # frames in the background's mean
-    SETTLED = SPREAD + 7  # frames for which another colour has stood here and been no object
+    SETTLED = SPREAD + 7  # frames for which another colour has stood here as no object, or on glimpsed ground
     UNFOUNDED = SPREAD + 8  # frames for which an object has looked like the background
     HELD_LOW = SPREAD + 9  # frames under an object, in two parts of 15 bits
     HELD_HIGH = SPREAD + 10
